@@ -1,0 +1,68 @@
+//! The scalar that a key holds.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use compact_str::CompactString;
+
+/// One scalar. Lists and maps are spelled in the keys (`a.b[0]`), and null is the empty text.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// Any string.
+    Text(CompactString),
+    /// A YAML boolean.
+    Bool(bool),
+    /// A YAML integer.
+    Int(i64),
+    /// A YAML integer that does not fit 64 bits, as decimal digits with an optional minus.
+    BigInt(Box<str>),
+    /// A YAML float, which may be infinite or not a number.
+    Float(f64),
+}
+
+impl Value {
+    /// The string, if this is one.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value as Java would print it.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        self.as_str().map_or_else(|| self.to_string().into(), Cow::Borrowed)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => f.write_str(text),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Int(number) => number.fmt(f),
+            Self::BigInt(digits) => f.write_str(digits),
+            Self::Float(number) => write_java_double(*number, f),
+        }
+    }
+}
+
+/// `Double.toString`: plain from a thousandth up to ten million, scientific elsewhere, always with a fraction.
+fn write_java_double(number: f64, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    if number.is_nan() {
+        f.write_str("NaN")
+    } else if number.is_infinite() {
+        f.write_str(if number > 0.0 { "Infinity" } else { "-Infinity" })
+    } else if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        write!(f, "{number:?}")
+    } else {
+        let text = format!("{number:E}");
+        f.write_str(&if text.contains('.') { text } else { text.replace('E', ".0E") })
+    }
+}

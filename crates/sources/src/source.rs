@@ -1,0 +1,127 @@
+//! The read-only interface that every back end has.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use crate::{Coordinates, SourceError};
+
+/// All that one kind of back end serves: for Git, every repository in the settings.
+pub trait Backend: Send + Sync {
+    /// The sources to try for a request, in order. Only [`SourceError::NoSuchRepository`] moves on to the next.
+    /// Does no I/O.
+    fn sources(&self, at: &Coordinates) -> Result<Vec<Arc<dyn Source>>, SourceError>;
+
+    /// The sources that are to be read before the server is ready.
+    fn eager(&self) -> Vec<Arc<dyn Source>>;
+
+    /// How each source in use is doing.
+    fn status(&self) -> Vec<SourceStatus>;
+}
+
+/// One repository, or one set of directories.
+pub trait Source: Send + Sync {
+    /// A name that is the same on every node and after a restart, with no credentials and no trailing slash.
+    fn name(&self) -> &str;
+
+    /// Catches up with every change that finished before this call, unless the source is polled or down.
+    /// Every warm read calls this, so it takes no lock and allocates nothing while a local source is unchanged.
+    fn check(self: Arc<Self>) -> Check;
+
+    /// What the request's labels point at, in request order, as of the last check or later. Blocks.
+    fn heads(&self, at: &Coordinates) -> Result<Vec<Head>, SourceError>;
+
+    /// An earlier version, if the source still has it. Blocks.
+    fn snapshot(&self, version: &str) -> Result<Option<Arc<dyn Snapshot>>, SourceError>;
+
+    /// The folders of `snapshot` to search, weakest first. Each ends in `/`, except the root, which is empty. Blocks.
+    fn locations(&self, snapshot: &dyn Snapshot, at: &Coordinates, label: &str) -> Result<Vec<String>, SourceError>;
+
+    /// What clients call a file of this source.
+    fn describe(&self, path: &str) -> String;
+}
+
+/// The outcome of [`Source::check`]. An error means that there is nothing at all to serve.
+pub enum Check {
+    /// Known without waiting.
+    Done(State),
+    /// Known after a scan or a fetch, which concurrent callers share.
+    Pending(Pin<Box<dyn Future<Output = Result<State, SourceError>> + Send>>),
+}
+
+impl Check {
+    /// Waits, if there is anything to wait for.
+    pub async fn state(self) -> Result<State, SourceError> {
+        match self {
+            Self::Done(state) => Ok(state),
+            Self::Pending(work) => work.await,
+        }
+    }
+}
+
+/// While two checks give equal states, whatever was derived from the source still holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State {
+    /// Changes whenever a label may point somewhere new.
+    pub generation: u64,
+    /// The source could not be reached, so this is its last known content.
+    pub stale: bool,
+}
+
+/// What one label points at.
+#[derive(Clone)]
+pub struct Head {
+    /// The label that answered, which for the default is the source's choice.
+    pub label: String,
+    /// Its content now.
+    pub snapshot: Arc<dyn Snapshot>,
+    /// The label is a commit id, so nothing else may be served for it.
+    pub exact: bool,
+}
+
+/// A source's content at one version. It never changes, and its methods may block.
+///
+/// Paths are relative, with `/` between segments and no `.` or `..`. Links are followed while they stay inside the
+/// source. `.git`, `.confluo` and the server's own files do not exist here.
+pub trait Snapshot: Send + Sync {
+    /// Names this content among the versions of its source: a commit id or a digest.
+    fn version(&self) -> &str;
+
+    /// The version that clients are told. Spring has none for a directory, unless one is set.
+    fn public_version(&self) -> Option<&str>;
+
+    /// The identity of the file at `path`, or `None` if there is no file.
+    fn find(&self, path: &str) -> Result<Option<ContentId>, SourceError>;
+
+    /// The content of the file at `path`, or `None` if there is no file.
+    fn read(&self, path: &str) -> Result<Option<Bytes>, SourceError>;
+
+    /// The entries of `folder` (empty, or ending in `/`) whose names start with `prefix`, sorted by name.
+    fn list(&self, folder: &str, prefix: &str) -> Result<Vec<Entry>, SourceError>;
+}
+
+/// A digest of a file's bytes: equal ids mean equal content, across versions and sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ContentId(pub [u8; 20]);
+
+/// One name in a folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The name alone.
+    pub name: String,
+    /// Whether it is a folder, or a link to one.
+    pub is_folder: bool,
+}
+
+/// How a source is doing, for operators.
+#[derive(Clone, Debug)]
+pub struct SourceStatus {
+    /// See [`Source::name`].
+    pub name: String,
+    /// Why the last attempt to read it failed, and since when attempts have been failing.
+    pub failure: Option<(String, SystemTime)>,
+    /// How often the remote was contacted or the directory scanned.
+    pub refreshes: u64,
+}
