@@ -1,0 +1,83 @@
+//! Building and starting the server under test.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+use super::net::{Ask, free_port, get};
+use super::process::Process;
+use super::workspace;
+
+/// The binary that was given, or else one built with the Cargo profile `dev` or `release`.
+pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
+    if let Some(given) = given {
+        return Ok(given.canonicalize()?);
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    // Build scripts watch these, so passing on what `cargo run` set for us would rebuild their crates.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(workspace("")).args(["build", "--package", "confluo", "--profile", profile]);
+    ensure!(cargo.status()?.success(), "the build failed");
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from);
+    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("confluo"))
+}
+
+/// One server's ports, data directory and command line. They outlast its processes, so it can be restarted.
+pub(crate) struct Confluo {
+    pub(crate) port: u16,
+    pub(crate) nacos_port: u16,
+    pub(crate) admin_port: u16,
+    home: TempDir,
+    binary: PathBuf,
+    arguments: Vec<std::ffi::OsString>,
+}
+
+impl Confluo {
+    /// `arguments` follow `serve`, the ports and the data directory.
+    pub(crate) fn new(binary: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Self> {
+        Ok(Self {
+            port: free_port()?,
+            nacos_port: free_port()?,
+            admin_port: free_port()?,
+            home: TempDir::new()?,
+            binary: binary.to_owned(),
+            arguments: arguments.into_iter().map(|argument| argument.as_ref().to_owned()).collect(),
+        })
+    }
+
+    pub(crate) fn data(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    /// The command that serves. It runs in an empty home, so that nothing of the user's (`~/.ssh`) counts.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.current_dir(&self.home).env("HOME", self.home.path()).arg("serve");
+        for (option, port) in
+            [("--port", self.port), ("--nacos-port", self.nacos_port), ("--admin-port", self.admin_port)]
+        {
+            command.args([option, &port.to_string()]);
+        }
+        command.arg("--data-dir").arg(self.data()).args(&self.arguments);
+        command
+    }
+
+    /// Starts a process and waits until it is ready.
+    pub(crate) fn start(&self) -> Result<Process> {
+        self.start_as(self.command())
+    }
+
+    /// The same, with an altered [`Self::command`], such as a pinned one.
+    pub(crate) fn start_as(&self, mut command: Command) -> Result<Process> {
+        let mut process = Process::spawn(&mut command)?;
+        process.wait_for(|| get(self.admin_port, "/readyz").ask()?.ok())?;
+        Ok(process)
+    }
+}
