@@ -1,0 +1,1 @@
+//! Nacos's gRPC and HTTP protocols, served from the core's configurations.

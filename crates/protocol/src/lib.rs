@@ -1,0 +1,4 @@
+//! The wire messages that Confluo's server and library share. Nothing here knows the server's model.
+
+pub mod grpc;
+pub mod nacos;
