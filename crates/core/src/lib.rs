@@ -1,0 +1,3 @@
+pub mod access;
+pub mod archive;
+pub mod audit;
