@@ -1,11 +1,13 @@
 //! What a file holds once parsed: documents of flat, ordered keys.
 
 use std::fmt;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use indexmap::IndexMap;
 
 use crate::Value;
+use crate::directives::Directives;
 
 /// A place in a file, counted from 1 as Spring counts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +16,28 @@ pub struct Position {
     pub line: u32,
     /// The column. Spring gives 0 for an empty value in a `.properties` file.
     pub column: u32,
+}
+
+impl Position {
+    /// The place of whatever follows `text`.
+    pub(crate) fn after(text: &str) -> Self {
+        Self::new(line_breaks(text) + 1, last_line(text).chars().count() + 1)
+    }
+
+    pub(crate) fn new(line: usize, column: usize) -> Self {
+        let narrow = |number| u32::try_from(number).unwrap_or(u32::MAX);
+        Self { line: narrow(line), column: narrow(column) }
+    }
+}
+
+pub(crate) fn last_line(text: &str) -> &str {
+    &text[text.rfind(['\n', '\r']).map_or(0, |at| at + 1)..]
+}
+
+/// Counts LF, CRLF and a lone CR as one break each.
+pub(crate) fn line_breaks(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n")).count()
 }
 
 impl fmt::Display for Position {
@@ -41,7 +65,7 @@ impl Property {
 }
 
 /// Flat keys in the order of their first appearance.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Document {
     properties: IndexMap<CompactString, Property, foldhash::fast::RandomState>,
 }
@@ -50,6 +74,11 @@ impl Document {
     /// Sets a key. One that is set again keeps its place.
     pub fn insert(&mut self, key: impl Into<CompactString>, property: Property) {
         self.properties.insert(key.into(), property);
+    }
+
+    /// Takes a key out. The others keep their order.
+    pub fn remove(&mut self, key: &str) -> Option<Property> {
+        self.properties.shift_remove(key)
     }
 
     /// Looks up a key by its exact spelling.
@@ -73,15 +102,73 @@ impl Document {
     }
 }
 
-/// The non-empty documents of one file.
+impl<K: Into<CompactString>> FromIterator<(K, Property)> for Document {
+    fn from_iter<I: IntoIterator<Item = (K, Property)>>(properties: I) -> Self {
+        Self { properties: properties.into_iter().map(|(key, property)| (key.into(), property)).collect() }
+    }
+}
+
+/// Shows the keys alone, since values may be secrets.
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.properties.keys()).finish()
+    }
+}
+
+/// The documents of one file. Blank ones are left out, as Spring leaves them out when it numbers them.
 #[derive(Clone, Debug, Default)]
 pub struct ParsedFile {
     documents: Vec<Document>,
+    /// One for each document, so that following imports never scans keys.
+    directives: Arc<[Directives]>,
 }
 
 impl ParsedFile {
     /// The documents in file order.
     pub fn documents(&self) -> &[Document] {
         &self.documents
+    }
+
+    /// A copy in which `replace` may swap any property, given its document's index and its key.
+    ///
+    /// Imports, activation and profiles stay as they were parsed, because Spring decrypts only after it has used them.
+    pub fn with_values<E>(
+        &self,
+        mut replace: impl FnMut(usize, &str, &Property) -> Result<Option<Property>, E>,
+    ) -> Result<Self, E> {
+        let mut copy = self.clone();
+        for (index, document) in copy.documents.iter_mut().enumerate() {
+            for (key, property) in &mut document.properties {
+                if let Some(replacement) = replace(index, key, property)? {
+                    *property = replacement;
+                }
+            }
+        }
+        Ok(copy)
+    }
+
+    /// Roughly the bytes of memory that this holds, for caches with a bound.
+    pub fn weight(&self) -> usize {
+        const ENTRY: usize = size_of::<(CompactString, Property)>() + 2 * size_of::<usize>();
+        let keys = self.documents.iter().flat_map(Document::iter);
+        let text: usize = keys.map(|(key, property)| key.len() + property.value.as_str().map_or(0, str::len)).sum();
+        let tables: usize = self.documents.iter().map(|document| ENTRY * document.properties.capacity()).sum();
+        size_of::<Self>() + size_of_val(&*self.documents) + size_of_val(&*self.directives) + tables + text
+    }
+
+    pub(crate) fn directives(&self, index: usize) -> &Directives {
+        &self.directives[index]
+    }
+}
+
+impl From<Vec<Document>> for ParsedFile {
+    fn from(documents: Vec<Document>) -> Self {
+        Self { directives: documents.iter().map(Directives::of).collect(), documents }
+    }
+}
+
+impl AsRef<Self> for ParsedFile {
+    fn as_ref(&self) -> &Self {
+        self
     }
 }

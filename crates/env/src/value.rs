@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 use compact_str::CompactString;
+use serde::ser::{Error as _, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 /// One scalar. Lists and maps are spelled in the keys (`a.b[0]`), and null is the empty text.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,27 @@ impl Value {
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+/// JSON as Jackson writes it. Meant for `serde_json`: other serializers cannot spell numbers Java's way.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Bool(flag) => serializer.serialize_bool(*flag),
+            Self::Int(number) => serializer.serialize_i64(*number),
+            Self::Float(number) if !number.is_finite() => serializer.collect_str(self),
+            Self::Float(_) | Self::BigInt(_) => {
+                RawValue::from_string(self.to_string()).map_err(S::Error::custom)?.serialize(serializer)
+            }
+        }
     }
 }
 
