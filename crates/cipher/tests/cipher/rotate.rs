@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::{decrypt, jks, keys, passwords, settings};
 
 fn old_value() -> String {
-    passwords("old", &[]).encrypt("text").unwrap()
+    passwords("old", &[]).encrypt("text").expect("a key")
 }
 
 /// Rotates a template in which `@` is an old value and `<@` and `@>` are its halves. New values come back as `@`.
@@ -14,7 +14,7 @@ fn rotate(name: &str, template: &str) -> Result<String, String> {
     let old = old_value();
     let file = template.replace("<@", &old[..30]).replace("@>", &old[30..]).replace('@', &old);
     let rotated = passwords("new", &["old"]).rotate(name, file.as_bytes()).map_err(|error| error.to_string())?;
-    Ok(mask(&String::from_utf8(rotated.bytes).unwrap(), rotated.values))
+    Ok(mask(&String::from_utf8(rotated.bytes).expect("UTF-8"), rotated.values))
 }
 
 fn mask(text: &str, expected: usize) -> String {

@@ -41,7 +41,7 @@ fn talkative<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error>
 }
 
 fn error<T: DeserializeOwned + std::fmt::Debug>(yaml: &str, settings: &[&str]) -> String {
-    let error = load(yaml, settings).bind::<T>("app").unwrap_err();
+    let error = load(yaml, settings).bind::<T>("app").expect_err("a failed binding");
     assert!(!format!("{error} {error:?}").contains("hunter"), "{error:?}");
     error.to_string()
 }
