@@ -1,6 +1,8 @@
 //! `cargo xtask bench`: the server and its peers in turn on the same work. Targets are ratios within one run.
 
+mod nacos;
 mod nginx;
+mod spring;
 mod table;
 mod wrk;
 
@@ -18,7 +20,17 @@ use crate::support::{confluo, select};
 /// Takes the binary, and adds its figures to the table.
 type Benchmark = fn(&Path, &Options, &mut Table) -> Result<()>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("spring-reads", spring::reads::run),
+    ("spring-start", spring::start::run),
+    ("spring-fetches", spring::fetches::run),
+    ("commits", spring::commits::run),
+    ("nacos-grpc", nacos::read::grpc),
+    ("nacos-http", nacos::read::http),
+    ("nacos-publish", nacos::publish::run),
+    ("nacos-push", nacos::push::run),
+    ("nacos-ready", nacos::ready::run),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -39,6 +51,8 @@ pub(crate) struct Options {
     /// Leave out Spring's server, and the targets that are relative to it
     #[arg(long)]
     skip_spring: bool,
+    #[command(flatten)]
+    nacos: nacos::Options,
 }
 
 fn seconds(text: &str) -> Result<Duration> {
@@ -58,6 +72,9 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 /// True if every target was met.
 pub(crate) fn run(options: &Options) -> Result<bool> {
     let benchmarks = select(BENCHMARKS, &options.names)?;
+    if cfg!(debug_assertions) && benchmarks.iter().any(|(name, _)| name.starts_with("nacos")) {
+        return nacos::rerun_optimised();
+    }
     let binary = confluo::binary(options.binary.as_deref(), "release")?;
 
     // From here on we are the load: our threads, and children that are not pinned elsewhere, keep off the server's core.

@@ -64,6 +64,21 @@ impl Table {
             .push(Row { cells: [name.to_owned(), unit.show(ours), peer, format!("{}x", digits(ratio)), wanted], met });
     }
 
+    /// [`Self::ratio`], or the figure alone if the peer was left out of the run.
+    pub(super) fn ratio_if_any(
+        &mut self,
+        name: &str,
+        unit: Unit,
+        ours: f64,
+        peer: Option<(&str, f64)>,
+        target: Target,
+    ) {
+        match peer {
+            Some(peer) => self.ratio(name, unit, ours, peer, target),
+            None => self.figure(name, unit, ours, Target::None),
+        }
+    }
+
     pub(super) fn all_met(&self) -> bool {
         self.rows.iter().all(|row| row.met != Some(false))
     }

@@ -1,5 +1,9 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
+mod git;
+mod nacos_crash;
+mod spring;
+
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -10,7 +14,15 @@ use crate::support::{confluo, select};
 /// A suite reports through [`Checks::check`]. An error of its own counts as one more failure.
 type Suite = fn(&mut Checks) -> Result<()>;
 
-const SUITES: &[(&str, Suite)] = &[];
+const SUITES: &[(&str, Suite)] = &[
+    ("spring-answers", spring::answers::run),
+    ("spring-cipher", spring::cipher::run),
+    ("spring-clients", spring::clients::run),
+    ("git-transports", git::transports::run),
+    ("git-changes", git::changes::run),
+    ("git-outages", git::outages::run),
+    ("nacos-crash", nacos_crash::run),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -22,12 +34,16 @@ pub(crate) struct Options {
     /// The seed of generated inputs
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// How often `nacos-crash` kills the server
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    kills: u32,
 }
 
 /// What a suite is given, and the tally of the run.
 pub(crate) struct Checks {
     pub(crate) binary: PathBuf,
     pub(crate) seed: u64,
+    pub(crate) kills: u32,
     passed: usize,
     failed: usize,
 }
@@ -57,7 +73,7 @@ pub(crate) fn same<A: PartialEq<B> + std::fmt::Debug, B: std::fmt::Debug>(got: A
 pub(crate) fn run(options: &Options) -> Result<bool> {
     let suites = select(SUITES, &options.suites)?;
     let binary = confluo::binary(options.binary.as_deref(), "dev")?;
-    let mut checks = Checks { binary, seed: options.seed, passed: 0, failed: 0 };
+    let mut checks = Checks { binary, seed: options.seed, kills: options.kills, passed: 0, failed: 0 };
     for (name, suite) in suites {
         println!("{name}");
         let start = Instant::now();

@@ -7,15 +7,12 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use super::net::{Ask, free_port, get};
+use super::net::{Ask, connect, free_port, get};
 use super::process::Process;
 use super::workspace;
 
-/// The binary that was given, or else one built with the Cargo profile `dev` or `release`.
-pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
-    if let Some(given) = given {
-        return Ok(given.canonicalize()?);
-    }
+/// Cargo, as it runs from a shell.
+pub(crate) fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch these, so passing on what `cargo run` set for us would rebuild their crates.
     for (name, _) in
@@ -23,6 +20,15 @@ pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
     {
         cargo.env_remove(name);
     }
+    cargo
+}
+
+/// The binary that was given, or else one built with the Cargo profile `dev` or `release`.
+pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
+    if let Some(given) = given {
+        return Ok(given.canonicalize()?);
+    }
+    let mut cargo = cargo();
     cargo.current_dir(workspace("")).args(["build", "--package", "confluo", "--profile", profile]);
     ensure!(cargo.status()?.success(), "the build failed");
     let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from);
@@ -74,7 +80,14 @@ impl Confluo {
         self.start_as(self.command())
     }
 
-    /// The same, with an altered [`Self::command`], such as a pinned one.
+    /// Starts a process and waits only until it is live, for one that cannot reach its source.
+    pub(crate) fn start_unready(&self) -> Result<Process> {
+        let mut process = Process::spawn(&mut self.command())?;
+        process.wait_for(|| get(self.admin_port, "/livez").ask()?.ok().and_then(|_| connect(self.port)))?;
+        Ok(process)
+    }
+
+    /// Like [`Self::start`], with an altered [`Self::command`], such as a pinned one.
     pub(crate) fn start_as(&self, mut command: Command) -> Result<Process> {
         let mut process = Process::spawn(&mut command)?;
         process.wait_for(|| get(self.admin_port, "/readyz").ask()?.ok())?;

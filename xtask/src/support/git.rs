@@ -1,4 +1,4 @@
-//! Throwaway Git repositories, made with the real `git`.
+//! Throwaway Git repositories, made and served by the real `git`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::process::output;
+use super::net::{connect, free_port};
+use super::process::{Process, output};
 use super::write;
 
 /// `git`, unaffected by the user's and the system's settings, and doing nothing in the background.
@@ -49,5 +50,42 @@ impl Repository {
         self.git(&["add", "--all"])?;
         self.git(&["commit", "--quiet", "--allow-empty", "--message=change"])?;
         self.git(&["rev-parse", "HEAD"])
+    }
+}
+
+/// `git daemon`, serving every repository in a folder.
+pub(crate) struct Daemon {
+    pub(crate) port: u16,
+    folder: PathBuf,
+    process: Option<Process>,
+}
+
+impl Daemon {
+    pub(crate) fn start(folder: &Path) -> Result<Self> {
+        let mut daemon = Self { port: free_port()?, folder: folder.to_owned(), process: None };
+        daemon.resume()?;
+        Ok(daemon)
+    }
+
+    pub(crate) fn uri(&self, repository: &str) -> String {
+        format!("git://127.0.0.1:{}/{repository}", self.port)
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.process = None;
+    }
+
+    /// Starts it again on the same port.
+    pub(crate) fn resume(&mut self) -> Result<()> {
+        let mut daemon = git();
+        daemon.args(["daemon", "--verbose", "--reuseaddr", "--export-all", "--listen=127.0.0.1"]);
+        daemon.args([format!("--port={}", self.port), format!("--base-path={}", self.folder.display())]);
+        self.process.insert(Process::spawn(&mut daemon)?).wait_for(|| connect(self.port))?;
+        Ok(())
+    }
+
+    /// How many connections have asked for a repository since it last started, whether or not they took objects.
+    pub(crate) fn fetches(&self) -> usize {
+        self.process.as_ref().map_or(0, |process| process.log().matches("Request upload-pack").count())
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod confluo;
 pub(crate) mod git;
+pub(crate) mod nacos;
 pub(crate) mod net;
 pub(crate) mod process;
 pub(crate) mod spring;

@@ -84,6 +84,14 @@ impl Process {
         eventually(PATIENCE, || self.child.try_wait()?.context("the process ignores SIGTERM"))
     }
 
+    /// Does something while the process is stopped.
+    pub(crate) fn paused<T>(&self, meanwhile: impl FnOnce() -> T) -> Result<T> {
+        kill(self.pid(), Signal::SIGSTOP)?;
+        let outcome = meanwhile();
+        kill(self.pid(), Signal::SIGCONT)?;
+        Ok(outcome)
+    }
+
     /// Everything it has printed so far.
     pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap_or_default()).into_owned()
@@ -97,8 +105,17 @@ impl Process {
 
     /// Resident memory in bytes.
     pub(crate) fn resident(&self) -> Result<u64> {
+        self.memory("VmRSS:")
+    }
+
+    /// The most that was ever resident, in bytes.
+    pub(crate) fn peak_resident(&self) -> Result<u64> {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> Result<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the process has ended")?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the process has ended")?;
         Ok(line.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
     }
 

@@ -11,8 +11,7 @@ use super::process::output;
 use super::{workspace, write};
 
 /// JVM options that trade peak speed for a quick, small start. Never for benchmarks.
-pub(crate) const QUICK_JVM: &[&str] =
-    &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-BytecodeVerificationRemote", "-Xms128m", "-Xmx512m"];
+pub(crate) const QUICK_JVM: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx512m"];
 
 /// A built module of `interop/java/`.
 pub(crate) struct Java {
