@@ -29,3 +29,29 @@ pub enum SourceError {
         cause: String,
     },
 }
+
+impl SourceError {
+    pub(crate) fn unavailable(name: &str, cause: impl ToString) -> Self {
+        Self::Unavailable { name: name.to_owned(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn refused(path: &str, cause: impl ToString) -> Self {
+        Self::Refused { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+/// A setting that a back end cannot work with.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{key}: {cause}")]
+pub struct SettingsError {
+    /// The setting, without the back end's prefix.
+    pub key: String,
+    /// What is wrong with it.
+    pub cause: String,
+}
+
+impl SettingsError {
+    pub(crate) fn new(key: &str, cause: impl ToString) -> Self {
+        Self { key: key.to_owned(), cause: cause.to_string() }
+    }
+}

@@ -4,8 +4,18 @@
 
 mod coordinates;
 mod error;
+mod freshness;
+#[cfg(feature = "git")]
+mod git;
+mod native;
+mod search;
 mod source;
+mod walk;
+mod watch;
 
 pub use coordinates::Coordinates;
-pub use error::SourceError;
+pub use error::{SettingsError, SourceError};
+#[cfg(feature = "git")]
+pub use git::{GitBackend, GitSettings, Proxy, ProxySettings};
+pub use native::{NativeBackend, NativeSettings};
 pub use source::{Backend, Check, ContentId, Entry, Head, Snapshot, Source, SourceStatus, State};

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use aws_lc_rs::digest;
 use bytes::Bytes;
 
 use crate::{Coordinates, SourceError};
@@ -35,6 +36,11 @@ pub trait Source: Send + Sync {
 
     /// An earlier version, if the source still has it. Blocks.
     fn snapshot(&self, version: &str) -> Result<Option<Arc<dyn Snapshot>>, SourceError>;
+
+    /// Whether [`Self::snapshot`] finds earlier versions, also after a restart, so that callers need not hold them.
+    fn keeps_history(&self) -> bool {
+        false
+    }
 
     /// The folders of `snapshot` to search, weakest first. Each ends in `/`, except the root, which is empty. Blocks.
     fn locations(&self, snapshot: &dyn Snapshot, at: &Coordinates, label: &str) -> Result<Vec<String>, SourceError>;
@@ -100,11 +106,29 @@ pub trait Snapshot: Send + Sync {
 
     /// The entries of `folder` (empty, or ending in `/`) whose names start with `prefix`, sorted by name.
     fn list(&self, folder: &str, prefix: &str) -> Result<Vec<Entry>, SourceError>;
+
+    /// Whether `folder` (empty, or ending in `/`) exists.
+    fn has_folder(&self, folder: &str) -> Result<bool, SourceError> {
+        let Some(path) = folder.strip_suffix('/') else { return Ok(true) };
+        let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        Ok(self.list(parent, name)?.iter().any(|entry| entry.is_folder && entry.name == name))
+    }
 }
 
 /// A digest of a file's bytes: equal ids mean equal content, across versions and sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ContentId(pub [u8; 20]);
+
+impl ContentId {
+    /// The first 20 bytes of the SHA-256 of `parts`, joined.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let mut context = digest::Context::new(&digest::SHA256);
+        parts.iter().for_each(|part| context.update(part));
+        let mut id = [0; 20];
+        id.copy_from_slice(&context.finish().as_ref()[..20]);
+        Self(id)
+    }
+}
 
 /// One name in a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
