@@ -80,7 +80,12 @@ impl Store {
 
     /// All records under `prefix`, at one revision.
     pub async fn scan(&self, prefix: &str) -> Result<Page, StoreError> {
-        view::scan(&*self.0.driver, prefix).await
+        view::scan(&*self.0.driver, prefix, None).await
+    }
+
+    /// All records under `prefix` as they were at `revision`.
+    pub async fn scan_at(&self, prefix: &str, revision: Revision) -> Result<Page, StoreError> {
+        view::scan(&*self.0.driver, prefix, Some(revision)).await
     }
 
     /// A page of the records under `prefix`. For the next, pass its last key as `after` and its revision as `at`.

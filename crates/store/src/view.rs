@@ -89,7 +89,7 @@ impl Views {
 impl Follower {
     async fn load(&mut self, driver: &dyn Driver) -> Result<(), StoreError> {
         let Some(view) = self.view.upgrade() else { return Ok(()) };
-        let page = scan(driver, &self.prefix).await?;
+        let page = scan(driver, &self.prefix, None).await?;
         view.load(page.records)?;
         self.loaded = page.revision;
         Ok(())
@@ -110,22 +110,22 @@ impl Follower {
     }
 }
 
-/// Reads all records under `prefix` at one revision, a page at a time.
-pub(crate) async fn scan(driver: &dyn Driver, prefix: &str) -> Result<Page, StoreError> {
+/// Reads all records under `prefix`, a page at a time, as of revision `at` or the newest.
+pub(crate) async fn scan(driver: &dyn Driver, prefix: &str, at: Option<Revision>) -> Result<Page, StoreError> {
     let mut records: Vec<Record> = Vec::new();
-    let mut at = None;
+    let mut pinned = at;
     loop {
         let after = records.last().map(|record| record.key.clone());
-        match driver.range(Range { prefix: prefix.to_owned(), after, at, limit: PAGE }).await {
+        match driver.range(Range { prefix: prefix.to_owned(), after, at: pinned, limit: PAGE }).await {
             Ok(page) => {
                 records.extend(page.records);
                 if !page.more {
                     return Ok(Page { records, ..page });
                 }
-                at = Some(page.revision);
+                pinned = Some(page.revision);
             }
             // Compaction overtook the scan.
-            Err(StoreError::Compacted { .. }) => (records, at) = (Vec::new(), None),
+            Err(StoreError::Compacted { .. }) if at.is_none() => (records, pinned) = (Vec::new(), None),
             Err(error) => return Err(error),
         }
     }
