@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
+use crate::name::{Name, Syntax};
 use crate::{Document, Position, Property};
 
 /// A setting that the import engine reads.
@@ -109,59 +110,34 @@ impl Directives {
 
 /// A quick test that spares nearly every key the full comparison.
 fn may_steer(key: &str) -> bool {
-    key.starts_with(['s', 'S'])
-        && strip(key, "spring")
-            .is_some_and(|rest| ["config", "profiles", "main"].iter().any(|s| strip(rest, s).is_some()))
+    let is_section = |rest: Name<'_>| ["config", "profiles", "main"].iter().any(|word| rest.strip_word(word).is_some());
+    key.starts_with(['s', 'S']) && strip(key, "spring").is_some_and(is_section)
 }
 
 fn classify(key: &str) -> Option<(Directive, Option<usize>)> {
-    Directive::ALL.into_iter().find_map(|directive| match strip(key, directive.key())? {
-        "" => Some((directive, None)),
-        rest => match next_element(rest) {
-            (index, "") => Some((directive, Some(index.parse().ok()?))),
-            _ => None,
-        },
+    Directive::ALL.into_iter().find_map(|directive| match strip(key, directive.key())?.split_first() {
+        None => Some((directive, None)),
+        Some((element, rest)) => rest.is_empty().then_some((directive, Some(element.index()?))),
     })
 }
 
 /// Splits what follows `spring.profiles.group` into the group's name, which may have dots, and an index.
-fn group_member(mut rest: &str) -> Option<(CompactString, Option<usize>)> {
+fn group_member(rest: Name<'_>) -> Option<(CompactString, Option<usize>)> {
     let mut name = CompactString::default();
-    while !rest.is_empty() {
-        let bracketed = rest.starts_with('[');
-        let element;
-        (element, rest) = next_element(rest);
+    for (element, rest) in rest.steps() {
         if !name.is_empty() {
-            if bracketed && let Ok(index) = element.parse() {
-                return rest.is_empty().then_some((name, Some(index)));
+            if element.bracketed && element.index().is_some() {
+                return rest.is_empty().then_some((name, element.index()));
             }
             name.push('.');
         }
-        name.extend(element.chars().filter(|c| bracketed || c.is_ascii_alphanumeric() || matches!(c, '-' | '_')));
+        let is_kept = |c: &char| element.bracketed || c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+        name.extend(element.text.chars().filter(is_kept));
     }
     (!name.is_empty()).then_some((name, None))
 }
 
 /// What follows `prefix` in `key`, if the key starts with it under any spelling.
-fn strip<'k>(key: &'k str, prefix: &str) -> Option<&'k str> {
-    prefix.split('.').try_fold(key, |rest, wanted| {
-        let (element, rest) = next_element(rest);
-        same_word(element, wanted).then_some(rest)
-    })
-}
-
-fn next_element(key: &str) -> (&str, &str) {
-    let key = key.trim_start_matches('.');
-    match key.strip_prefix('[') {
-        Some(inner) => inner.split_once(']').unwrap_or((key, "")),
-        None => key.split_at(key.find(['.', '[']).unwrap_or(key.len())),
-    }
-}
-
-/// Whether two words are equal but for case and punctuation.
-pub(crate) fn same_word(left: &str, right: &str) -> bool {
-    fn letters(word: &str) -> impl Iterator<Item = u8> {
-        word.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
-    }
-    letters(left).eq(letters(right))
+fn strip<'k>(key: &'k str, prefix: &str) -> Option<Name<'k>> {
+    prefix.split('.').try_fold(Name::new(key, Syntax::Dotted), Name::strip_word)
 }

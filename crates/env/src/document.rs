@@ -10,7 +10,7 @@ use crate::Value;
 use crate::directives::Directives;
 
 /// A place in a file, counted from 1 as Spring counts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     /// The line.
     pub line: u32,

@@ -11,6 +11,7 @@ use std::fmt;
 use compact_str::CompactString;
 
 pub use charset::{Charset, UnknownCharset, decode};
+pub use yaml::check_yaml;
 
 use crate::{Document, ParsedFile, Position, Property};
 

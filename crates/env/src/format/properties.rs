@@ -81,6 +81,8 @@ struct Cursor<'t> {
     symbol: Symbol,
     line: usize,
     column: usize,
+    /// What the current symbol takes beyond one column: a surrogate pair takes two.
+    extra_columns: usize,
     /// Whether the text ends without a line break, and the end has not been read yet.
     last_line_open: bool,
 }
@@ -88,7 +90,7 @@ struct Cursor<'t> {
 impl<'t> Cursor<'t> {
     fn new(text: &'t str) -> Self {
         let last_line_open = !text.ends_with(['\n', '\r']);
-        Self { rest: text.chars(), symbol: Symbol::LineEnd, line: 1, column: 0, last_line_open }
+        Self { rest: text.chars(), symbol: Symbol::LineEnd, line: 1, column: 0, extra_columns: 0, last_line_open }
     }
 
     fn read_key(&mut self, key: &mut String) -> Result<(), ParseError> {
@@ -159,6 +161,7 @@ impl<'t> Cursor<'t> {
     }
 
     fn advance(&mut self) -> Result<(), ParseError> {
+        self.column += std::mem::take(&mut self.extra_columns);
         self.symbol = loop {
             let in_indent = self.column == 0;
             let mut next = self.next_raw();
@@ -208,7 +211,7 @@ impl<'t> Cursor<'t> {
                 rest = self.rest.as_str().trim_start_matches(is_blank);
             }
             self.rest = rest.strip_prefix("\\u")?.chars();
-            self.column += 1;
+            self.extra_columns = 1;
             char::decode_utf16([first, self.code_unit()?]).next()?.ok()
         })
     }

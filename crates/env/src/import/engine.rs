@@ -53,7 +53,7 @@ impl<'a, F: Files> Engine<'a, F> {
     }
 
     fn reader(&self) -> Reader<'_, F::File> {
-        Reader { settings: &self.settings, tree: &self.tree }
+        Reader::new(&self.settings, &self.tree)
     }
 
     fn pass(&mut self) -> Result<(), ImportError<F::Error>> {

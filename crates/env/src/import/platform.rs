@@ -1,6 +1,6 @@
 //! The platforms that `spring.config.activate.on-cloud-platform` can name.
 
-use crate::directives::same_word;
+use crate::name::letters;
 
 /// Where a process runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,6 +57,6 @@ impl Platform {
             ("azure-app-service", Self::AzureAppService),
             ("aws-ecs", Self::AwsEcs),
         ];
-        names.into_iter().find(|(known, _)| same_word(known, name)).map(|(_, platform)| platform)
+        names.into_iter().find(|(known, _)| letters(known).eq(letters(name))).map(|(_, platform)| platform)
     }
 }

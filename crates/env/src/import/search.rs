@@ -75,15 +75,16 @@ impl<'a, F: Files> Search<'a, F> {
         let mut sweep = Sweep { place, found: Vec::new(), path: String::with_capacity(128) };
         for import in imports.iter().rev() {
             sweep.place = place.at(import.position);
-            if plain {
-                self.plain_files(import, &mut sweep)?;
-            }
             for profile in profiles {
                 for location in &import.locations {
                     self.look(location, Some(profile), &mut sweep)?;
                 }
             }
             strongest_first.extend(sweep.found.drain(..).rev());
+            if plain {
+                self.plain_files(import, &mut sweep)?;
+                strongest_first.extend(sweep.found.drain(..).rev());
+            }
         }
         Ok(strongest_first)
     }

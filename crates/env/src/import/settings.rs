@@ -25,6 +25,7 @@ pub(super) struct Settings<'a> {
 pub(super) struct Reader<'r, T> {
     pub(super) settings: &'r Settings<'r>,
     pub(super) tree: &'r Tree<T>,
+    refuse_inactive: bool,
 }
 
 impl<'a> Settings<'a> {
@@ -38,11 +39,15 @@ impl<'a> Settings<'a> {
 
     /// A list that only arguments and variables can set, read before any file.
     pub(super) fn outside_list(&self, key: &str) -> Result<Option<Vec<Item>>, Invalid> {
-        Reader::<ParsedFile> { settings: self, tree: &Tree::new() }.outside(key)
+        Reader::<ParsedFile>::new(self, &Tree::new()).outside(key)
     }
 }
 
 impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
+    pub(super) fn new(settings: &'r Settings<'r>, tree: &'r Tree<T>) -> Self {
+        Self { settings, tree, refuse_inactive: true }
+    }
+
     /// A list as arguments and variables give it.
     pub(super) fn outside(&self, key: &str) -> Result<Option<Vec<Item>>, Invalid> {
         if self.settings.requested.is_some() {
@@ -74,7 +79,18 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
     }
 
     pub(super) fn condition(&self, node: &Node<T>) -> Result<Option<Condition>, Invalid> {
-        condition(node, |setting| self.items(setting, Some(node)))
+        let platform = match self.list(node, Directive::OnPlatform)?.as_slice() {
+            [] => None,
+            [name, others @ ..] => {
+                let platform = Platform::from_name(&name.text).filter(|_| others.is_empty());
+                let unknown =
+                    || node.place().at(name.position).invalid("on-cloud-platform must name one known platform");
+                Some(platform.ok_or_else(unknown)?)
+            }
+        };
+        let expressions = self.list(node, Directive::OnProfile)?;
+        let is_set = platform.is_some() || node.setting(Directive::OnProfile).is_some();
+        Ok(is_set.then_some(Condition { platform, expressions }))
     }
 
     pub(super) fn items(&self, setting: &Setting, owner: Option<&Node<T>>) -> Result<Vec<Item>, Invalid> {
@@ -109,10 +125,9 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
         for node in self.tree.order().into_iter().map(|id| &self.tree.nodes[id]) {
             let Some(property) = node.source.as_ref().and_then(|source| source.document().get(key)) else { continue };
             let is_being_bound = !node.bound && owner.is_some_and(|owner| std::ptr::eq(owner, node));
-            if !is_being_bound && !self.is_active(node)? {
-                let cause = format!(
-                    "`{key}` is needed for an import or a profile, but is set in a document that is not active at that point"
-                );
+            if self.refuse_inactive && !is_being_bound && !self.is_active(node)? {
+                let cause =
+                    format!("`{key}` steers an import or a profile, but this document is not active at that point");
                 return Err(node.place().at(property.position).invalid(cause));
             }
             value = value.or_else(|| Some(property.value.to_text()));
@@ -124,27 +139,10 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
         if node.bound {
             return self.tree.is_active(node);
         }
-        // Its own placeholders stay as they are, or two documents could wait for each other.
-        let condition = condition(node, |setting| split(setting, node.place(), |item| Ok(item.text.as_str().into())))?;
+        // Its own placeholders may come from any document, or two documents could wait for each other.
+        let condition = Reader { refuse_inactive: false, ..*self }.condition(node)?;
         self.tree.context.meets(condition.as_ref(), node.place())
     }
-}
-
-fn condition<T: AsRef<ParsedFile>>(
-    node: &Node<T>,
-    items: impl Fn(&Setting) -> Result<Vec<Item>, Invalid>,
-) -> Result<Option<Condition>, Invalid> {
-    let expressions = node.setting(Directive::OnProfile).map(&items).transpose()?;
-    let platform = match node.setting(Directive::OnPlatform).map(&items).transpose()?.as_deref() {
-        None | Some([]) => None,
-        Some([name, others @ ..]) => {
-            let platform = Platform::from_name(&name.text).filter(|_| others.is_empty());
-            let unknown = || node.place().at(name.position).invalid("on-cloud-platform must name one known platform");
-            Some(platform.ok_or_else(unknown)?)
-        }
-    };
-    let is_set = expressions.is_some() || platform.is_some();
-    Ok(is_set.then(|| Condition { platform, expressions: expressions.unwrap_or_default() }))
 }
 
 /// The items of a list. Placeholders are resolved first, so one may stand for several items.

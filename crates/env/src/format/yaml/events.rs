@@ -77,6 +77,12 @@ impl<'t> Tokens<'t> {
         Ok(None)
     }
 
+    /// Reads to the end for the syntax alone.
+    pub(super) fn skip_all(mut self) -> Result<(), ParseError> {
+        while self.event()?.is_some() {}
+        Ok(())
+    }
+
     fn event(&mut self) -> Result<Option<(Event<'t>, Span)>, ParseError> {
         self.parser.next().transpose().map_err(|error| self.explain(&error))
     }
@@ -122,16 +128,18 @@ impl<'t> Tokens<'t> {
         let (before, after) = self.split_at(offset);
         let line = last_line(&self.text[..before.len() + after.find(['\n', '\r']).unwrap_or(after.len())]);
         let cause = match error.kind() {
-            ErrorKind::RecursionLimitExceeded { .. } => return too_deep(position),
+            ErrorKind::RecursionLimitExceeded => return too_deep(position),
             _ if has_bare_cipher(line) => "a {cipher} value must be in quotes in YAML: '{cipher}...'",
+            _ if line.starts_with("```") => "a Markdown code fence, which is not YAML",
+            ErrorKind::MappingValueNotAllowed => {
+                "a colon out of place; check the indent, that a plain space follows each key, or quote the value"
+            }
             ErrorKind::UnexpectedCharacter { character: '@', .. } => {
                 "a value that starts with @ must be in quotes; Maven's @name@ tokens are not filled in here"
             }
             ErrorKind::UnexpectedCharacter { .. } => "a value that starts with this character must be in quotes",
-            ErrorKind::UnknownAnchor { .. } => {
-                "an alias without an anchor; a value that starts with * must be in quotes"
-            }
-            ErrorKind::UnknownQuotedScalarEscape { .. } => {
+            ErrorKind::UnknownAnchor => "an alias without an anchor; a value that starts with * must be in quotes",
+            ErrorKind::UnknownQuotedScalarEscape => {
                 r"an unknown escape in double quotes; write a backslash as \\, or use single quotes"
             }
             _ if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) => {

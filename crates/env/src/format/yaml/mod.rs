@@ -2,6 +2,7 @@
 
 mod events;
 mod flatten;
+mod map;
 mod scalar;
 mod tree;
 
@@ -11,11 +12,15 @@ use crate::Position;
 /// The deepest nesting of lists and maps, which is also Spring's.
 const MAX_DEPTH: usize = 50;
 
+/// Checks the syntax of YAML that may not be meant for Spring: any tag and any key is fine, and no alias is expanded.
+pub fn check_yaml(text: &str) -> Result<(), ParseError> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    refuse_control_characters(text)?;
+    events::Tokens::new(text).skip_all()
+}
+
 pub(super) fn read(text: &str, output: &mut Output) -> Result<(), ParseError> {
-    if let Some(at) = find_control_character(text.as_bytes()) {
-        let cause = "a control character, which YAML allows only as an escape in double quotes";
-        return Err(ParseError::at(Position::after(&text[..at]), cause));
-    }
+    refuse_control_characters(text)?;
     let mut composer = tree::Composer::new(text);
     while let Some(root) = composer.next_document()? {
         flatten::document(&root, output)?;
@@ -23,12 +28,15 @@ pub(super) fn read(text: &str, output: &mut Output) -> Result<(), ParseError> {
     Ok(())
 }
 
-fn find_control_character(bytes: &[u8]) -> Option<usize> {
-    (0..bytes.len()).find(|&at| match bytes[at] {
+fn refuse_control_characters(text: &str) -> Result<(), ParseError> {
+    let bytes = text.as_bytes();
+    let found = (0..bytes.len()).find(|&at| match bytes[at] {
         b' '..=b'~' | b'\t' | b'\n' | b'\r' => false,
         ..0x20 | 0x7f => true,
         _ => matches!(bytes[at..], [0xc2, 0x80..=0x84 | 0x86..=0x9f, ..] | [0xef, 0xbf, 0xbe | 0xbf, ..]),
-    })
+    });
+    let cause = "a control character, which YAML allows only as an escape in double quotes";
+    found.map_or(Ok(()), |at| Err(ParseError::at(Position::after(&text[..at]), cause)))
 }
 
 fn too_deep(position: Position) -> ParseError {

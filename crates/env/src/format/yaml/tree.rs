@@ -6,9 +6,9 @@ use std::rc::Rc;
 use compact_str::CompactString;
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use indexmap::map::Entry;
 
 use super::events::{Kind, Token, Tokens, unknown_tag};
+use super::map::MapBuilder;
 use super::{MAX_DEPTH, scalar, too_deep};
 use crate::format::{MAX_KEYS, too_many_keys};
 use crate::{ParseError, Position, Property};
@@ -40,7 +40,7 @@ pub(super) enum Content {
     Map(Members),
 }
 
-type Members = IndexMap<Key, Member, foldhash::fast::RandomState>;
+pub(super) type Members = IndexMap<Key, Member, foldhash::fast::RandomState>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
@@ -53,8 +53,6 @@ pub(super) struct Key {
 pub(super) struct Member {
     pub(super) node: Node,
     pub(super) key_position: Position,
-    /// Brought in by `<<`, so the map's own key may replace it.
-    merged: bool,
 }
 
 impl Node {
@@ -71,7 +69,7 @@ impl Node {
         if let Self::Collection(collection) = self { (collection.keys, collection.height) } else { (1, 0) }
     }
 
-    fn content(&self) -> Option<&Content> {
+    pub(super) fn content(&self) -> Option<&Content> {
         if let Self::Collection(collection) = self { Some(&collection.content) } else { None }
     }
 }
@@ -120,8 +118,8 @@ impl<'t> Composer<'t> {
             _ if depth == MAX_DEPTH => return Err(too_deep(position)),
             (Kind::List, None | Some("seq")) => collection(Content::List(self.list(depth + 1)?), position),
             (Kind::List, Some("omap")) => collection(ordered_map(&self.list(depth + 1)?, position)?, position),
-            (Kind::Map, None | Some("map")) => collection(Content::Map(self.map(depth + 1)?), position),
-            (Kind::Map, Some("set")) => collection(set(self.map(depth + 1)?), position),
+            (Kind::Map, None | Some("map")) => collection(Content::Map(self.map(position, depth + 1)?), position),
+            (Kind::Map, Some("set")) => collection(set(self.map(position, depth + 1)?), position),
             _ => return Err(unknown_tag(position)),
         };
         if anchor != 0 {
@@ -149,30 +147,19 @@ impl<'t> Composer<'t> {
         Ok(items)
     }
 
-    fn map(&mut self, depth: usize) -> Result<Members, ParseError> {
-        let mut members = Members::default();
+    fn map(&mut self, position: Position, depth: usize) -> Result<Members, ParseError> {
+        let mut builder = MapBuilder::new(position);
         while let Some(token) = self.next_child()? {
             let key_position = token.position;
             let key = self.key(token, depth)?;
             let Some(token) = self.next_child()? else { break };
             let node = self.node(token, depth)?;
-            let Some(key) = key else {
-                merge(&mut members, &node, key_position)?;
-                continue;
-            };
-            let member = Member { node, key_position, merged: false };
-            match members.entry(key) {
-                Entry::Occupied(earlier) if !earlier.get().merged => {
-                    let (key, line) = (&earlier.key().text, earlier.get().key_position.line);
-                    return Err(ParseError::at(
-                        key_position,
-                        format!("duplicate key `{key}`, first set on line {line}"),
-                    ));
-                }
-                entry => entry.insert_entry(member),
-            };
+            match key {
+                Some(key) => builder.set(key, Member { node, key_position })?,
+                None => builder.merge(&node, key_position)?,
+            }
         }
-        Ok(members)
+        Ok(builder.finish())
     }
 
     /// A map's key, or nothing for `<<`.
@@ -207,20 +194,6 @@ fn collection(content: Content, position: Position) -> Node {
         Content::Map(members) => members.values().map(|member| &member.node).fold((0, 0), add),
     };
     Node::Collection(Rc::new(Collection { content, position, keys: keys.max(1), height: height + 1 }))
-}
-
-/// Adds the keys of a map, or of a list of maps, that are not there yet.
-fn merge(members: &mut Members, node: &Node, position: Position) -> Result<(), ParseError> {
-    let maps = if let Some(Content::List(items)) = node.content() { items } else { std::slice::from_ref(node) };
-    for map in maps {
-        let Some(Content::Map(others)) = map.content() else {
-            return Err(ParseError::at(position, "<< takes a map or a list of maps"));
-        };
-        for (key, member) in others {
-            members.entry(key.clone()).or_insert_with(|| Member { merged: true, ..member.clone() });
-        }
-    }
-    Ok(())
 }
 
 fn ordered_map(items: &[Node], position: Position) -> Result<Content, ParseError> {
