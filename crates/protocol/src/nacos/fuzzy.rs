@@ -12,14 +12,16 @@ pub const SYNC_FINISHED: &str = "FINISH_FUZZY_WATCH_INIT_NOTIFY";
 /// The `syncType` of a later correction.
 pub const SYNC_DIFFERENCE: &str = "FUZZY_WATCH_DIFF_SYNC_NOTIFY";
 
-/// The configuration exists.
+/// In a sync: the configuration exists.
 pub const ADDED: &str = "ADD_CONFIG";
+/// In a change notice: the configuration exists.
+pub const APPEARED: &str = "CONFIG_CHANGED";
 /// The configuration does not exist.
 pub const DELETED: &str = "DELETE_CONFIG";
 
 objects! {
     ConfigFuzzyWatchRequest {
-        /// See [`Pattern`].
+        /// See [`split_pattern`].
         group_key_pattern: String,
         /// The matches that the client knows of, as [`group_key`]s.
         received_group_keys: Vec<String>,
@@ -82,32 +84,9 @@ fn split_in_three<'a>(text: &'a str, separator: &str) -> Option<[&'a str; 3]> {
     (!third.contains(separator)).then_some([first, second, third])
 }
 
-/// `namespace>>group>>name`. The namespace is exact. The others may start or end with `*`, which means nothing elsewhere.
-#[derive(Clone, Copy, Debug)]
-pub struct Pattern<'a> {
-    pub namespace: &'a str,
-    group: &'a str,
-    name: &'a str,
-}
-
-impl<'a> Pattern<'a> {
-    /// `None` unless it has three parts.
-    pub fn parse(text: &'a str) -> Option<Self> {
-        split_in_three(text, ">>").map(|[namespace, group, name]| Self { namespace, group, name })
-    }
-
-    /// Whether something in the pattern's namespace matches.
-    pub fn matches(&self, group: &str, name: &str) -> bool {
-        part_matches(self.group, group) && part_matches(self.name, name)
-    }
-}
-
-fn part_matches(pattern: &str, text: &str) -> bool {
-    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
-        (Some(rest), _) => rest.strip_suffix('*').map_or_else(|| text.ends_with(rest), |middle| text.contains(middle)),
-        (None, Some(start)) => text.starts_with(start),
-        (None, None) => text == pattern,
-    }
+/// The parts of `namespace>>group>>name`. The namespace is exact; the others may start or end with `*`.
+pub fn split_pattern(pattern: &str) -> Option<[&str; 3]> {
+    split_in_three(pattern, ">>")
 }
 
 #[cfg(test)]
@@ -115,23 +94,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_star_counts_only_at_either_end() {
-        for pattern in ["shop", "*", "**", "sh*", "*op", "*ho*", "*shop*"] {
-            assert!(part_matches(pattern, "shop"), "{pattern}");
-        }
-        for pattern in ["", "sho", "op*", "*sh", "*x*", "s*p"] {
-            assert!(!part_matches(pattern, "shop"), "{pattern}");
-        }
-    }
-
-    #[test]
     fn a_pattern_has_three_parts() {
-        let pattern = Pattern::parse("dev>>G*>>*.yml").unwrap();
-        assert_eq!(
-            (pattern.namespace, pattern.matches("G1", "a.yml"), pattern.matches("H", "a.yml")),
-            ("dev", true, false)
-        );
-        assert!(Pattern::parse("dev>>G").is_none() && Pattern::parse("a>>b>>c>>d").is_none());
+        assert_eq!(split_pattern("dev>>G*>>*.yml"), Some(["dev", "G*", "*.yml"]));
+        assert_eq!((split_pattern("dev>>G"), split_pattern("a>>b>>c>>d")), (None, None));
     }
 
     #[test]
