@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::median;
-use super::wrk::Round;
 use crate::support::confluo::cargo;
 use crate::support::nacos::all;
 use crate::support::process::Process;
@@ -56,6 +55,13 @@ fn content(number: usize, size: usize) -> String {
     text
 }
 
+/// One stretch of load.
+struct Round {
+    per_second: f64,
+    /// The server's CPU time for each request, in seconds.
+    cpu_each: f64,
+}
+
 /// One connection's share of a load.
 trait Worker: Send + 'static {
     /// Makes one request and checks its answer.
@@ -76,7 +82,7 @@ async fn load<W: Worker>(workers: &mut Vec<W>, server: &Process, length: Duratio
     let (idle, counts): (_, Vec<f64>) = done.await?.into_iter().unzip();
     let (time, cpu, requests) = (start.elapsed(), server.cpu()? - cpu, counts.iter().sum::<f64>());
     *workers = idle;
-    Ok(Round { per_second: requests / time.as_secs_f64(), cpu_each: cpu.as_secs_f64() / requests, bytes_each: 0.0 })
+    Ok(Round { per_second: requests / time.as_secs_f64(), cpu_each: cpu.as_secs_f64() / requests })
 }
 
 /// The median round of each contestant. They take turns, after a warm-up each, so that a slow spell hits all alike.
@@ -96,6 +102,5 @@ fn in_turns<const N: usize>(
     Ok(rounds.map(|rounds| Round {
         per_second: median(rounds.iter().map(|round| round.per_second)),
         cpu_each: median(rounds.iter().map(|round| round.cpu_each)),
-        bytes_each: median(rounds.iter().map(|round| round.bytes_each)),
     }))
 }

@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::etcd::{self, Etcd};
 use super::server::{PEER, Server};
-use super::{CONNECTIONS, KB, Worker, content, data_id, in_turns, load};
+use super::{CONNECTIONS, KB, Round, Worker, content, data_id, in_turns, load};
 use crate::bench::Options;
 use crate::bench::table::{Table, Target, Unit};
-use crate::bench::wrk::Round;
 use crate::support::nacos::{Client, publish_request, runtime};
 use crate::support::process::Process;
 
@@ -28,7 +27,7 @@ pub(crate) fn run(binary: &Path, options: &Options, table: &mut Table) -> Result
                 2 => (&confluo, "text"),
                 _ => (&confluo, "properties"),
             };
-            write(&server.process, length, async || Ok(Store::Nacos(server.client().await?, kind))).await
+            write(&server.process, length, async || Ok(Store::Nacos(server.client().await?.into(), kind))).await
         })
     })?;
     let (etcd_rate, rate) = (("etcd", synced.per_second), ours.per_second);
@@ -62,7 +61,7 @@ async fn write(server: &Process, length: Duration, connect: impl AsyncFn() -> Re
 
 enum Store {
     /// With the type that the content is declared to have.
-    Nacos(Client, &'static str),
+    Nacos(Box<Client>, &'static str),
     Etcd(etcd::Client),
 }
 

@@ -10,10 +10,10 @@ use confluo_protocol::nacos::client::parse;
 use confluo_protocol::nacos::config::ConfigQueryRequest;
 
 use super::server::{PEER, Server};
-use super::{CONNECTIONS, KB, Worker, content, data_id, in_turns, load};
+use super::{CONNECTIONS, KB, Round, Worker, content, data_id, in_turns, load};
 use crate::bench::Options;
 use crate::bench::table::{Table, Target, Unit};
-use crate::bench::wrk::{Load, Round};
+use crate::bench::wrk::Load;
 use crate::support::nacos::{Client, query_request, runtime};
 use crate::support::net::{Ask, get};
 
@@ -49,7 +49,7 @@ pub(crate) fn http(binary: &Path, options: &Options, table: &mut Table) -> Resul
         in_turns(options, |n, length| {
             let round = loads[n].run(&servers[n].process, servers[n].port, length)?;
             ensure!(round.bytes_each > size as f64, "the answers are too short");
-            Ok(round)
+            Ok(Round { per_second: round.per_second, cpu_each: round.cpu_each })
         })
     })
 }
