@@ -58,7 +58,7 @@ impl Note {
 }
 
 /// One line of the trail.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     /// The commit.
     pub revision: Revision,

@@ -92,13 +92,18 @@ impl Access {
             Credentials::Token(token) => self.check_token(token),
             Credentials::Password { name, password } => self.check_password(name, password, client).await,
         }?;
-        let caller = Caller(seen.account.clone());
-        let all = self.seen.pin();
-        if all.len() >= MAX_SEEN {
-            all.clear();
+        Ok(self.remember(credentials, client, seen))
+    }
+
+    /// [`Self::authenticate`] for a token, which never has to wait. An empty one counts as none.
+    pub fn by_token(&self, token: &str, client: IpAddr) -> Result<Caller, AuthError> {
+        let credentials = Credentials::Token(token);
+        match self.recognize(credentials, client) {
+            Some(caller) => Ok(caller),
+            None if !self.network.admits(client) => Err(AuthError::Address),
+            None if token.is_empty() => Err(AuthError::Missing),
+            None => Ok(self.remember(credentials, client, self.check_token(token)?)),
         }
-        all.insert(self.fingerprints.of((client, credentials)), seen);
-        Ok(caller)
     }
 
     /// A token that stands for `caller` on every node, across restarts, until it expires or the password changes.
@@ -113,6 +118,16 @@ impl Access {
         }
         let password = password.to_owned();
         self.hash(move || PasswordHash::slow(&password)).await
+    }
+
+    fn remember(&self, credentials: Credentials<'_>, client: IpAddr, seen: Seen) -> Caller {
+        let caller = Caller(seen.account.clone());
+        let all = self.seen.pin();
+        if all.len() >= MAX_SEEN {
+            all.clear();
+        }
+        all.insert(self.fingerprints.of((client, credentials)), seen);
+        caller
     }
 
     async fn check_header(&self, header: &[u8], client: IpAddr) -> Result<Seen, AuthError> {

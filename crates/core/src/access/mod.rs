@@ -38,6 +38,7 @@ pub use self::login::{AuthError, Credentials, MAX_SEEN};
 pub use self::network::{Cidr, CidrError, Network};
 use self::password::{Fingerprint, Fingerprinter};
 pub use self::password::{MAX_BCRYPT_COST, MAX_PASSWORD, PasswordHash};
+pub(crate) use self::pattern::matches as wildcard_matches;
 use self::roster::Roster;
 use self::throttle::Throttle;
 pub use self::throttle::{GUESSES_PER_ADDRESS, GUESSES_PER_USER};

@@ -70,8 +70,8 @@ impl PasswordHash {
         !matches!(self.0, Scheme::Sha256(_))
     }
 
-    /// Blocks if the hash is slow.
-    pub(super) fn verifies(&self, password: &str) -> bool {
+    /// Whether this is the hash of `password`. Blocks if the hash is a slow one.
+    pub fn verifies(&self, password: &str) -> bool {
         match &self.0 {
             Scheme::Argon2(hash) => phc::PasswordHash::new(hash)
                 .is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok()),

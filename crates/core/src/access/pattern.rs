@@ -46,7 +46,7 @@ impl fmt::Display for Patterns {
 }
 
 /// Takes each piece between stars at its first occurrence, which never needs to backtrack.
-fn matches(pattern: &str, text: &str) -> bool {
+pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     text.strip_prefix(head)

@@ -75,16 +75,16 @@ async fn a_token_survives_a_restart_but_not_its_password_or_its_time() {
     let mut install = Install::new(Settings::default()).await;
     let token = install.access.token(&install.user("pay", &[]).await).text;
     install.restart(Settings { token_lifetime: Duration::ZERO, ..Settings::default() }).await;
-    let present = async |token: &str| install.access.authenticate(Credentials::Token(token), HERE).await;
-    let caller = present(&token).await.unwrap();
-    assert!(present(&install.access.token(&caller).text).await.is_err());
-    assert!(present(&token.replacen('.', ".9", 1)).await.is_err());
+    let present = |token: &str| install.access.by_token(token, HERE);
+    let caller = present(&token).unwrap();
+    assert!(present(&install.access.token(&caller).text).is_err());
+    assert!(present(&token.replacen('.', ".9", 1)).is_err());
 
     let stranger = Install::new(Settings::default()).await;
-    assert!(present(&stranger.access.token(&stranger.user("pay", &[]).await).text).await.is_err());
+    assert!(present(&stranger.access.token(&stranger.user("pay", &[]).await).text).is_err());
 
     install.edit(Edit::SetPassword { name: "pay".into(), password: PasswordHash::quick("next") }).await.unwrap();
-    assert!(present(&token).await.is_err());
+    assert!(present(&token).is_err());
 }
 
 #[tokio::test]
