@@ -1,3 +1,8 @@
 pub mod access;
 pub mod archive;
 pub mod audit;
+mod cache;
+pub mod configs;
+mod gate;
+pub mod release;
+pub mod views;

@@ -95,7 +95,7 @@ impl<'a> Name<'a> {
 }
 
 /// A text that is equal for all spellings of a dotted key.
-pub(crate) fn uniform(key: &str) -> CompactString {
+pub fn uniform(key: &str) -> CompactString {
     let mut uniform = CompactString::default();
     for (element, _) in Name::new(key, Syntax::Dotted).steps() {
         if element.bracketed {

@@ -1,0 +1,117 @@
+//! Files parsed and decrypted once for each distinct content, whichever version or source holds them.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use compact_str::CompactString;
+use confluo_cipher::{Keys, MARKER};
+use confluo_env::{Charset, Document, Format, ParseError, ParsedFile, Property};
+use confluo_sources::{ContentId, Snapshot, SourceError};
+use secrecy::ExposeSecret;
+
+use crate::cache::{self, Cache, Weigh};
+
+/// A file with its secrets opened. It has no `Debug`, so that they cannot reach a log.
+pub(crate) struct ConfigFile {
+    parsed: ParsedFile,
+    secrets: Vec<Secrets>,
+}
+
+/// Kept for each document: one for another profile may well use a key that this server does not have.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets {
+    pub(crate) keys: HashSet<CompactString>,
+    pub(crate) failure: Option<ParseError>,
+}
+
+impl ConfigFile {
+    /// Without `keys`, cipher text stays as it is.
+    pub(crate) fn new(parsed: ParsedFile, keys: Option<&Keys>) -> Self {
+        let mut secrets = vec![Secrets::default(); parsed.documents().len()];
+        let has_secrets = |document: &Document| document.iter().any(|(_, property)| cipher_text(property).is_some());
+        let Some(keys) = keys.filter(|_| parsed.documents().iter().any(has_secrets)) else {
+            return Self { parsed, secrets };
+        };
+        let Ok(parsed) = parsed.with_values(|index, key, property| {
+            let secrets = &mut secrets[index];
+            let Some(text) = cipher_text(property).filter(|_| secrets.failure.is_none()) else {
+                return Ok::<_, Infallible>(None);
+            };
+            Ok(match keys.decrypt(text) {
+                Ok(clear) => {
+                    secrets.keys.insert(key.into());
+                    Some(Property::new(clear.expose_secret(), property.position))
+                }
+                Err(error) => {
+                    let cause = format!("the secret `{key}` cannot be decrypted: {error}").into();
+                    secrets.failure = Some(ParseError { position: property.position, cause });
+                    None
+                }
+            })
+        });
+        Self { parsed, secrets }
+    }
+
+    pub(crate) fn secrets(&self, document: usize) -> &Secrets {
+        &self.secrets[document]
+    }
+}
+
+fn cipher_text(property: &Property) -> Option<&str> {
+    property.value.as_str()?.strip_prefix(MARKER)
+}
+
+/// A shared [`ConfigFile`].
+#[derive(Clone)]
+pub(crate) struct FileHandle(pub(crate) Arc<ConfigFile>);
+
+impl AsRef<ParsedFile> for FileHandle {
+    fn as_ref(&self) -> &ParsedFile {
+        &self.0.parsed
+    }
+}
+
+/// A failure is cached too, so a large broken file is not parsed again by every request.
+pub(crate) type Outcome = Result<FileHandle, ParseError>;
+
+impl Weigh for Outcome {
+    fn weight(&self) -> usize {
+        self.as_ref().map_or(0, |file| file.0.parsed.weight())
+    }
+}
+
+pub(crate) struct FileCache {
+    files: Cache<(ContentId, Format), Outcome>,
+    charset: Charset,
+    keys: Option<Arc<Keys>>,
+}
+
+impl FileCache {
+    pub(crate) fn new(bytes: u64, charset: Charset, keys: Option<Arc<Keys>>) -> Self {
+        Self { files: cache::bounded(bytes), charset, keys }
+    }
+
+    /// `None` if the snapshot has no such file. Callers that want the same content share one parse.
+    pub(crate) fn get(
+        &self,
+        snapshot: &dyn Snapshot,
+        path: &str,
+        format: Format,
+    ) -> Result<Option<Outcome>, SourceError> {
+        let Some(id) = snapshot.find(path)? else { return Ok(None) };
+        let open = || Ok(self.open(format, &existing(snapshot, path)?));
+        self.files.get_or_insert_with(&(id, format), open).map(Some)
+    }
+
+    fn open(&self, format: Format, bytes: &[u8]) -> Outcome {
+        let parsed = confluo_env::parse(format, bytes, self.charset)?;
+        Ok(FileHandle(Arc::new(ConfigFile::new(parsed, self.keys.as_deref()))))
+    }
+}
+
+fn existing(snapshot: &dyn Snapshot, path: &str) -> Result<Bytes, SourceError> {
+    let vanished = || SourceError::Unavailable { name: path.to_owned(), cause: "it vanished while being read".into() };
+    snapshot.read(path)?.ok_or_else(vanished)
+}

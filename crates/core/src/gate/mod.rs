@@ -1,0 +1,214 @@
+//! Decides which version each application gets: the newest one that does not break it.
+//!
+//! The unit is an application on one label of one source, so both requests of a Spring client's load get the same
+//! version. A unit is judged when it is first asked for after a change, which keeps the cost of a commit
+//! independent of the number of applications.
+
+mod files;
+mod ledger;
+mod reader;
+mod saved;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use confluo_env::import::{Files, Platform, Resolved};
+use confluo_sources::{Coordinates, Head, Snapshot, Source};
+
+pub(crate) use self::files::{ConfigFile, FileCache, FileHandle};
+pub use self::ledger::Hold;
+use self::ledger::{Kept, Standing, TrackId};
+pub(crate) use self::ledger::{Ledger, Ticket};
+pub(crate) use self::reader::{Reader, SHARED};
+pub(crate) use self::saved::Saver;
+use crate::views::ViewError;
+
+/// What one request gets from one label.
+pub(crate) struct Release {
+    pub(crate) label: String,
+    pub(crate) snapshot: Arc<dyn Snapshot>,
+    pub(crate) folders: Vec<String>,
+    /// An error here fails only the answers that need the documents.
+    pub(crate) documents: Result<Resolved<FileHandle>, ViewError>,
+    /// Set if `snapshot` is not what the label points at.
+    pub(crate) hold: Option<Arc<Hold>>,
+}
+
+pub(crate) struct Gate {
+    pub(crate) files: FileCache,
+    pub(crate) ledger: Ledger,
+    pub(crate) platform: Platform,
+}
+
+/// A check that a version fails: the profiles or the file that was tried, and what is wrong.
+struct Failure {
+    subject: String,
+    problem: String,
+}
+
+impl Gate {
+    /// Notes what a label points at, so that it can later serve as a last good version.
+    pub(crate) fn observe(&self, source: &dyn Source, head: &Head, at: &Coordinates, ticket: Ticket) -> TrackId {
+        let track = TrackId { source: source.name().into(), label: head.label.as_str().into() };
+        self.ledger.observe(&track, Kept::new(source, &head.snapshot), at.label.is_none(), ticket);
+        track
+    }
+
+    pub(crate) fn release(
+        &self,
+        source: &dyn Source,
+        head: &Head,
+        at: &Coordinates,
+        ticket: Ticket,
+    ) -> Result<Release, ViewError> {
+        let judge = Judge { gate: self, source, head, at };
+        let newest = judge.read(head.snapshot.clone(), None)?;
+        if head.exact {
+            return Ok(newest);
+        }
+        let track = self.observe(source, head, at, ticket);
+        let unit = judge.unit(&track, &newest.folders)?;
+        let standing = self.ledger.standing(&track, &unit, head.snapshot.version());
+        let release = judge.choose(&track, &unit, standing, newest)?;
+        if release.documents.is_ok() {
+            let served = Kept::new(source, &release.snapshot);
+            self.ledger.accept(&track, &unit, &at.profiles, head.snapshot.version(), served, release.hold.clone());
+        }
+        Ok(release)
+    }
+}
+
+/// One request before the gate.
+struct Judge<'a> {
+    gate: &'a Gate,
+    source: &'a dyn Source,
+    head: &'a Head,
+    at: &'a Coordinates,
+}
+
+impl Judge<'_> {
+    fn reader<'a>(&'a self, snapshot: &'a dyn Snapshot) -> Reader<'a> {
+        Reader { gate: self.gate, source: self.source, snapshot, label: &self.head.label }
+    }
+
+    fn read(&self, snapshot: Arc<dyn Snapshot>, hold: Option<Arc<Hold>>) -> Result<Release, ViewError> {
+        let reader = self.reader(&*snapshot);
+        let (folders, documents) = match reader.folders(self.at) {
+            Ok(folders) => {
+                let documents = reader.documents(self.at, &folders);
+                (folders, documents)
+            }
+            Err(broken @ ViewError::Broken(_)) => (Vec::new(), Err(broken)),
+            Err(other) => return Err(other),
+        };
+        Ok(Release { label: self.head.label.clone(), snapshot, folders, documents, hold })
+    }
+
+    /// The requested names that have files of their own. All other names share one unit, so that a flood of
+    /// invented ones leaves no trace.
+    fn unit(&self, track: &TrackId, folders: &[String]) -> Result<String, ViewError> {
+        let reader = self.reader(&*self.head.snapshot);
+        let mut own = Vec::new();
+        for name in self.at.names().filter(|name| *name != SHARED) {
+            if self.gate.ledger.has_unit(track, name) || !reader.own_files(name, folders)?.is_empty() {
+                own.push(name);
+            }
+        }
+        Ok(if own.is_empty() { SHARED.to_owned() } else { own.join(",") })
+    }
+
+    fn choose(&self, track: &TrackId, unit: &str, standing: Standing, newest: Release) -> Result<Release, ViewError> {
+        let Standing { accepted, profiles, verdict } = standing;
+        let open_accepted =
+            || Ok::<_, ViewError>(accepted.as_ref().map(|kept| kept.open(self.source)).transpose()?.flatten());
+        match verdict {
+            Some(None) => return Ok(newest),
+            Some(Some(hold)) => {
+                if let Some(snapshot) = open_accepted()? {
+                    return self.read(snapshot, Some(hold));
+                }
+            }
+            None => {}
+        }
+        let mut failures = self.failures(&newest, unit, &profiles)?;
+        if failures.is_empty() {
+            return Ok(newest);
+        }
+        // What was already broken in the version being served cannot hold the application back: no version would do.
+        let current = open_accepted()?.map(|snapshot| self.read(snapshot, None)).transpose()?;
+        let tolerated = current.as_ref().map_or(Ok(Vec::new()), |release| self.failures(release, unit, &profiles))?;
+        let is_new = |failure: &Failure| tolerated.iter().all(|old| old.subject != failure.subject);
+        failures.retain(is_new);
+        let Some(failure) = failures.into_iter().next() else { return Ok(newest) };
+
+        let mut fallback = current;
+        for kept in self.gate.ledger.between(track, accepted.as_ref(), self.head.snapshot.version()) {
+            let Some(snapshot) = kept.open(self.source)? else { continue };
+            let release = self.read(snapshot, None)?;
+            // A version from before the application existed would hand it the shared files alone.
+            if (fallback.is_some() || self.exists(&release, unit)?)
+                && !self.failures(&release, unit, &profiles)?.iter().any(is_new)
+            {
+                fallback = Some(release);
+                break;
+            }
+        }
+        let Some(release) = fallback else { return Ok(newest) };
+        let hold = Hold {
+            source: self.source.name().to_owned(),
+            label: self.head.label.clone(),
+            application: unit.to_owned(),
+            served: release.snapshot.version().to_owned(),
+            rejected: self.head.snapshot.version().to_owned(),
+            problem: failure.problem,
+            since: SystemTime::now(),
+            request: self.at.clone(),
+        };
+        Ok(Release { hold: Some(Arc::new(hold)), ..release })
+    }
+
+    fn exists(&self, release: &Release, unit: &str) -> Result<bool, ViewError> {
+        let reader = self.reader(&*release.snapshot);
+        for name in unit.split(',').filter(|name| *name != SHARED) {
+            if reader.own_files(name, &release.folders)?.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Tries this request, every list of profiles that the unit was served with, and the syntax of all its own
+    /// files. Secrets count only where they are read: another environment's may be under another key.
+    fn failures(&self, release: &Release, unit: &str, profiles: &[String]) -> Result<Vec<Failure>, ViewError> {
+        let reader = self.reader(&*release.snapshot);
+        let mut failures = Vec::new();
+        let mut note = |subject: &str, error: Option<ViewError>| match error {
+            Some(ViewError::Broken(problem)) => {
+                failures.push(Failure { subject: subject.to_owned(), problem });
+                Ok(())
+            }
+            Some(outage) => Err(outage),
+            None => Ok(()),
+        };
+        note(&self.at.profiles, release.documents.as_ref().err().cloned())?;
+        for profiles in profiles.iter().filter(|profiles| **profiles != self.at.profiles) {
+            let at = Coordinates { name: unit.to_owned(), profiles: profiles.clone(), label: self.at.label.clone() };
+            note(profiles, reader.folders(&at).and_then(|folders| reader.documents(&at, &folders)).err())?;
+        }
+        for name in unit.split(',').filter(|name| *name != SHARED) {
+            for file in reader.own_files(name, &release.folders)? {
+                if !self.is_claimed(name, &file.stem) {
+                    note(&file.path, reader.load(&file.path, file.format).err())?;
+                }
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Whether a file such as `pay-gateway-dev` belongs to a known application with a longer name than `pay`.
+    fn is_claimed(&self, name: &str, stem: &str) -> bool {
+        let ends = stem.match_indices('-').map(|(end, _)| end).chain([stem.len()]);
+        stem.starts_with(name)
+            && ends.filter(|end| *end > name.len()).any(|end| self.gate.ledger.is_application(&stem[..end]))
+    }
+}

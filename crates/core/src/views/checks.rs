@@ -1,0 +1,38 @@
+//! The checks of sources that one request has made. Each may be a fetch, so none is made twice.
+
+use std::sync::{Arc, Weak};
+
+use confluo_sources::{Source, SourceError, State};
+
+/// The checks that a request has made so far.
+#[derive(Clone, Default)]
+pub struct Checks(Vec<(Weak<dyn Source>, Result<State, SourceError>)>);
+
+impl Checks {
+    pub(super) async fn state(&mut self, source: &Arc<dyn Source>) -> Result<State, SourceError> {
+        let known = self.0.iter().find(|(checked, _)| std::ptr::addr_eq(checked.as_ptr(), Arc::as_ptr(source)));
+        if let Some((_, state)) = known {
+            return state.clone();
+        }
+        let state = source.clone().check().state().await;
+        self.0.push((Arc::downgrade(source), state.clone()));
+        state
+    }
+
+    /// Checks the same sources again. If one has changed, gives the checks made, for the request to go on with.
+    pub(super) async fn repeat(&self) -> Result<(), Self> {
+        for (index, (source, before)) in self.0.iter().enumerate() {
+            let Some(alive) = source.upgrade() else { return Err(Self(self.0[..index].to_vec())) };
+            let now = alive.check().state().await;
+            if now != *before {
+                return Err(Self(self.0[..index].iter().cloned().chain([(source.clone(), now)]).collect()));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn same_as(&self, other: &Self) -> bool {
+        let same = |(a, b): (&(Weak<dyn Source>, _), &(Weak<dyn Source>, _))| a.0.ptr_eq(&b.0) && a.1 == b.1;
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(same)
+    }
+}

@@ -1,0 +1,120 @@
+//! The configuration at one set of coordinates, ready to be encoded.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use confluo_env::{Document, Property};
+use confluo_sources::{Coordinates, Source};
+
+use super::ViewError;
+use super::reads::Reads;
+use crate::gate::{FileHandle, Gate, Hold, Reader, Release};
+
+/// What one request may read: for each of its labels, the version that the gate lets through.
+pub struct View<'a> {
+    pub(super) at: &'a Coordinates,
+    pub(super) source: &'a dyn Source,
+    /// In request order, so the strongest is last.
+    pub(super) releases: &'a [Release],
+    pub(super) overrides: Option<&'a FileHandle>,
+    pub(super) gate: &'a Gate,
+    pub(super) reads: Reads,
+}
+
+/// One document of one file, or the server's overrides.
+pub struct Layer<'a> {
+    /// Where it is written. The overrides are in no file.
+    pub file: Option<LayerFile<'a>>,
+    content: &'a FileHandle,
+    index: usize,
+}
+
+/// Where a layer is written.
+pub struct LayerFile<'a> {
+    /// What clients call the file.
+    pub name: String,
+    /// Which of the file's documents it is, from 0.
+    pub document: usize,
+    /// Which of the request's labels it comes from, from 0.
+    pub label: usize,
+    /// The version of the source.
+    pub version: &'a str,
+}
+
+impl<'a> Layer<'a> {
+    /// The keys in file order, with secrets decrypted.
+    pub fn document(&self) -> &'a Document {
+        &self.content.as_ref().documents()[self.index]
+    }
+
+    /// Whether the file holds this key as cipher text.
+    pub fn is_secret(&self, key: &str) -> bool {
+        self.content.0.secrets(self.index).keys.contains(key)
+    }
+
+    /// The keys that are secrets, or those that are not, in file order.
+    pub fn properties(&self, secret: bool) -> impl Iterator<Item = (&'a str, &'a Property)> {
+        self.document().iter().filter(move |(key, _)| self.is_secret(key) == secret)
+    }
+}
+
+impl<'a> View<'a> {
+    /// What was asked for.
+    pub fn coordinates(&self) -> &'a Coordinates {
+        self.at
+    }
+
+    /// The version that is really served, one for each label, if the source tells clients its versions.
+    pub fn version(&self) -> Option<String> {
+        let versions = self.releases.iter().map(|release| release.snapshot.public_version());
+        Some(versions.collect::<Option<Vec<_>>>()?.join(","))
+    }
+
+    /// Whether the source has a history of versions, as Git does.
+    pub fn is_versioned(&self) -> bool {
+        self.source.keeps_history()
+    }
+
+    /// Why this is not the newest version, if it is not.
+    pub fn hold(&self) -> Option<&'a Arc<Hold>> {
+        self.releases.iter().find_map(|release| release.hold.as_ref())
+    }
+
+    /// The documents, strongest first.
+    pub fn layers(&mut self) -> Result<Vec<Layer<'a>>, ViewError> {
+        let mut layers = Vec::from_iter(self.overrides.map(|content| Layer { file: None, content, index: 0 }));
+        for (label, release) in self.releases.iter().enumerate().rev() {
+            let documents = release.documents.as_ref().map_err(ViewError::clone)?;
+            self.reads.add_documents(release, documents);
+            layers.extend(documents.sources.iter().map(|source| {
+                let name = self.source.describe(&source.path);
+                let file = LayerFile { name, document: source.index, label, version: release.snapshot.version() };
+                Layer { file: Some(file), content: &source.file, index: source.index }
+            }));
+        }
+        Ok(layers)
+    }
+
+    /// The first of `paths` that exists, and what clients call it. Each folder is tried in turn, the weakest first
+    /// unless `reversed`.
+    pub fn file(&mut self, paths: &[String], reversed: bool) -> Result<Option<(String, Bytes)>, ViewError> {
+        for release in self.releases.iter().rev() {
+            let reader = self.reader(release);
+            let mut folders = reader.folders(self.at)?;
+            if reversed {
+                folders.reverse();
+            }
+            for path in folders.iter().flat_map(|folder| paths.iter().map(move |path| format!("{folder}{path}"))) {
+                if let Some(bytes) = release.snapshot.read(&path).map_err(|error| reader.failure(error))? {
+                    self.reads.add_file(release, &path);
+                    return Ok(Some((self.source.describe(&path), bytes)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn reader(&self, release: &'a Release) -> Reader<'a> {
+        Reader { gate: self.gate, source: self.source, snapshot: &*release.snapshot, label: &release.label }
+    }
+}
