@@ -1,7 +1,6 @@
 //! Why a request was refused, in terms that both gRPC and HTTP can map to their own codes.
 
 use confluo_core::access::{AccessError, AuthError, GrantError};
-use confluo_core::archive::ArchiveError;
 use confluo_core::configs::ConfigError;
 use confluo_store::StoreError;
 
@@ -87,14 +86,5 @@ impl From<AccessError> for Failure {
 impl From<GrantError> for Failure {
     fn from(error: GrantError) -> Self {
         Kind::Invalid.because(error)
-    }
-}
-
-impl From<ArchiveError> for Failure {
-    fn from(error: ArchiveError) -> Self {
-        match error {
-            ArchiveError::TooLarge => Kind::TooLarge.because(error),
-            _ => Kind::Invalid.because(error),
-        }
     }
 }

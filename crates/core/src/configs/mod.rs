@@ -12,6 +12,7 @@ mod catalog;
 mod config;
 mod edit;
 mod error;
+mod export;
 mod history;
 mod key;
 mod kind;

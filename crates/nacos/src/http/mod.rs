@@ -20,7 +20,7 @@ mod users;
 use std::net::{IpAddr, SocketAddr};
 
 use ::http::request::Parts;
-use ::http::{Request, Response, header};
+use ::http::{Method, Request, Response, header};
 use bytes::Bytes;
 use confluo_core::access::{AuthError, Caller, Credentials};
 use http_body::Body;
@@ -33,7 +33,7 @@ use self::call::Call;
 use self::form::{Form, MAX_ANONYMOUS_BODY, MAX_BODY};
 use self::reply::{Answer, Api};
 use self::route::Route;
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
 use crate::{Nacos, Shared};
 
 #[derive(Default)]
@@ -80,6 +80,10 @@ impl Shared {
         let address = self.access.network().client(peer, forwarded_for);
         if !self.access.network().admits(address) {
             return Err(AuthError::Address.into());
+        }
+        // With no credentials to lack, any page that the operator visits could post a form here.
+        if !self.access.enabled() && head.method != Method::GET && head.headers.contains_key(header::ORIGIN) {
+            return Err(Kind::Denied.because("while authentication is off, web pages may not send changes"));
         }
         let mut form = Form::from_query(head.uri.query().unwrap_or_default())?;
         let known = match (route, credentials(head, &form)) {

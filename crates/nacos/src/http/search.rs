@@ -52,12 +52,10 @@ pub(super) fn namespace(call: &Call<'_>) -> Answer {
 
 /// What an export selects: the `ids` if there are any, or else all that match the filters.
 pub(super) fn selection(call: &Call<'_>) -> Result<Vec<Arc<Config>>, Failure> {
-    let selected = match &*call.form.ids()? {
-        [] => readable(call, &filters(call), 0, usize::MAX)?.items,
-        ids => by_ids(call, ids, Right::Read)?,
-    };
-    check_size(&selected)?;
-    Ok(selected)
+    match &*call.form.ids()? {
+        [] => Ok(readable(call, &filters(call), 0, usize::MAX)?.items),
+        ids => by_ids(call, ids, Right::Read),
+    }
 }
 
 /// The configurations with these ids, in any namespace. The caller needs `right` to each; unknown ids are left out.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ::http::header;
 use confluo_core::access::Right;
 use confluo_core::archive::{self, Format, Item};
-use confluo_core::configs::{self, Condition, Config, DEFAULT_NAMESPACE, Edit, Key, Metadata, Publish};
+use confluo_core::configs::{self, Condition, DEFAULT_NAMESPACE, Edit, Key, Metadata, Publish};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -43,11 +43,8 @@ struct Copying {
 
 pub(super) async fn export(call: &Call<'_>) -> Answer {
     let format = if call.api == Api::V1 && call.form.text("export") == "true" { Format::V1 } else { Format::V2 };
-    let selected = search::selection(call)?;
-    let zip = blocking(move || {
-        archive::write(&selected.iter().filter_map(|config| item(config)).collect::<Vec<_>>(), format)
-    });
-    let mut reply = reply::body("application/octet-stream", zip.await??);
+    let zip = call.shared.configs.export(search::selection(call)?, format, &call.actor()).await?;
+    let mut reply = reply::body("application/octet-stream", zip);
     let name = jiff::Timestamp::now().strftime("attachment;filename=nacos_config_export_%Y%m%d%H%M%S.zip");
     reply.headers_mut().insert(header::CONTENT_DISPOSITION, header_value(&name.to_string()));
     Ok(reply)
@@ -64,7 +61,8 @@ pub(super) async fn import(call: &Call<'_>) -> Answer {
     if zip.is_empty() {
         return Ok(refusal(EMPTY, "the request has no `file`"));
     }
-    let archive = match blocking(move || archive::read(&zip)).await? {
+    let read = tokio::task::spawn_blocking(move || archive::read(&zip)).await;
+    let archive = match read.map_err(|error| Kind::Unavailable.because(error))? {
         Ok(archive) => archive,
         Err(error) => return Ok(refusal(UNREADABLE, error)),
     };
@@ -170,19 +168,6 @@ fn refusal(code: u32, cause: impl ToString) -> Reply {
     reply::envelope(code, cause.to_string(), json!({ "succCount": 0 }))
 }
 
-fn item(config: &Config) -> Option<Item> {
-    let (formal, metadata) = (config.formal()?, config.metadata().clone());
-    Some(Item {
-        group: config.key.group().into(),
-        data_id: config.key.data_id().into(),
-        content: formal.text().into(),
-        kind: Some(formal.kind.name().into()),
-        application: metadata.app,
-        description: metadata.description,
-        tags: metadata.tags,
-    })
-}
-
 fn publication(namespace: &str, item: Item) -> Result<Publish, Failure> {
     Ok(Publish {
         kind: item
@@ -196,8 +181,4 @@ fn publication(namespace: &str, item: Item) -> Result<Publish, Failure> {
         },
         ..Publish::new(Key::new(namespace, &item.group, &item.data_id)?, item.content)
     })
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Kind::Unavailable.because(error))
 }

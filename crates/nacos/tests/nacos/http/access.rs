@@ -50,9 +50,11 @@ async fn credentials_are_taken_wherever_an_sdk_puts_them() {
 }
 
 #[tokio::test]
-async fn any_login_succeeds_while_authentication_is_off() {
+async fn with_authentication_off_anybody_but_a_web_page_may_write() {
     let (_server, admin) = start_with(Settings { enabled: false, ..Settings::default() }).await;
     admin.anonymous().publish(KEY, "x").await;
+    let page = admin.with("origin", "https://example.test");
+    page.post(V1, &format!("{KEY}&content=y")).await.assert_refused(403, "web pages");
     assert_eq!(admin.log_in("nacos", "nacos").await.read(KEY).await.text(), "x");
 }
 
