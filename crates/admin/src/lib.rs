@@ -11,6 +11,7 @@ mod guard;
 mod history;
 mod namespaces;
 mod probes;
+mod served;
 mod transfer;
 mod users;
 pub mod wire;
@@ -22,8 +23,10 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Router, middleware};
+use confluo_cipher::Keys;
 use confluo_core::access::Access;
 use confluo_core::configs::Configs;
+use confluo_core::views::Views;
 use confluo_store::Store;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -45,6 +48,10 @@ pub struct Parts {
     pub store: Store,
     /// Namespaces and their configurations.
     pub configs: Configs,
+    /// What applications are served.
+    pub views: Arc<Views>,
+    /// The keys for `{cipher}` values.
+    pub keys: Arc<Keys>,
     /// What `/metrics` shows.
     pub metrics: Arc<Registry>,
     /// Whether the node should be sent traffic.
@@ -67,6 +74,7 @@ pub fn router(parts: Parts) -> Router {
         .merge(configs::routes())
         .merge(history::routes())
         .merge(namespaces::routes())
+        .merge(served::routes())
         .merge(transfer::routes())
         .merge(users::routes());
     Routes::new()

@@ -22,13 +22,18 @@ pub(crate) fn routes() -> Routes {
 /// `GET /explain`.
 async fn explain(user: User, parts: State, Query(query): Query<ExplainQuery>) -> Result<Json<Explain>, ApiError> {
     let ExplainQuery { application, profiles, label, key, reveal } = query;
-    let what = format!("{application}/{profiles}/{} {}", label.as_deref().unwrap_or("-"), key.as_deref().unwrap_or("*"));
+    let what =
+        format!("{application}/{profiles}/{} {}", label.as_deref().unwrap_or("-"), key.as_deref().unwrap_or("*"));
     let at = Coordinates { name: application, profiles, label };
     let answer = parts.views.explain(at, key, &user.caller, reveal).await?;
     if reveal {
         audit::record(&parts.store, &user.actor(), "secret.reveal", &what).await?;
     }
-    Ok(Json(Explain { explanation: answer.content.clone(), held: answer.hold.as_deref().map(held), stale: answer.stale }))
+    Ok(Json(Explain {
+        explanation: answer.content.clone(),
+        held: answer.hold.as_deref().map(held),
+        stale: answer.stale,
+    }))
 }
 
 #[derive(Deserialize)]
@@ -40,8 +45,10 @@ struct Filter {
 async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Json<Status> {
     let status = parts.views.status().await;
     let is_shown = |hold: &Hold| {
-        let is_wanted = |wanted: &str| hold.application == "application" || hold.application.split(',').any(|it| it == wanted);
-        let at = Coordinates { name: hold.application.clone(), profiles: "default".into(), label: Some(hold.label.clone()) };
+        let is_wanted =
+            |wanted: &str| hold.application == "application" || hold.application.split(',').any(|it| it == wanted);
+        let at =
+            Coordinates { name: hold.application.clone(), profiles: "default".into(), label: Some(hold.label.clone()) };
         filter.application.as_deref().is_none_or(is_wanted) && user.caller.may_ask(&at).is_ok()
     };
     let sources = status.sources.into_iter().filter(|_| user.caller.reads_every_application()).map(|source| {
@@ -77,7 +84,9 @@ impl From<ViewError> for ApiError {
             ViewError::Source(SourceError::BadRequest(_)) => StatusCode::BAD_REQUEST,
             ViewError::Denied(_) => StatusCode::FORBIDDEN,
             ViewError::Broken(_) | ViewError::Source(SourceError::Refused { .. }) => StatusCode::CONFLICT,
-            ViewError::Source(SourceError::Unavailable { .. }) | ViewError::Interrupted => StatusCode::SERVICE_UNAVAILABLE,
+            ViewError::Source(SourceError::Unavailable { .. }) | ViewError::Interrupted => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Self::new(status, error)
     }

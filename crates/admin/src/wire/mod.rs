@@ -4,12 +4,14 @@
 //! have no `Debug`.
 
 mod configs;
+mod served;
 mod transfer;
 mod users;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::configs::*;
+pub use self::served::*;
 pub use self::transfer::*;
 pub use self::users::*;
 

@@ -1,0 +1,4 @@
+catalog:
+  workers: 4
+  greeting: Hello from ${catalog.region}
+  region: local

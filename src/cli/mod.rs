@@ -1,0 +1,79 @@
+//! The command line: one module for each command.
+
+mod audit;
+mod backup;
+mod client;
+mod compare;
+mod config;
+mod encrypt;
+mod error;
+mod explain;
+mod export;
+mod import;
+mod output;
+mod rotate;
+mod serve;
+mod status;
+mod user;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::error::CliError;
+use crate::settings::arguments;
+
+/// A configuration server for Spring Cloud Config and Nacos clients that holds back bad changes
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Status(status::Status),
+    Explain(explain::Explain),
+    Encrypt(encrypt::Encrypt),
+    Compare(compare::Compare),
+    Get(config::Get),
+    Put(config::Put),
+    Delete(config::Delete),
+    History(config::History),
+    Diff(config::Diff),
+    User(user::User),
+    Audit(audit::Audit),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
+    Export(export::Export),
+    Import(import::Import),
+}
+
+pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> Result<ExitCode, CliError> {
+    let (command_line, settings) = arguments::split(command_line);
+    match Cli::parse_from(command_line).command {
+        Command::Serve(command) => command.run(settings),
+        Command::Encrypt(command) => command.run(settings),
+        _ if !settings.is_empty() => {
+            Cli::command().error(ErrorKind::UnknownArgument, "only `serve` and `encrypt` take settings").exit()
+        }
+        Command::Status(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Get(command) => command.run(),
+        Command::Put(command) => command.run(),
+        Command::Delete(command) => command.run(),
+        Command::History(command) => command.run(),
+        Command::Diff(command) => command.run(),
+        Command::User(command) => command.run(),
+        Command::Audit(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Restore(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Import(command) => command.run(),
+    }
+}
