@@ -46,7 +46,7 @@ pub struct GitSettings {
     pub password: Option<SecretString>,
     /// Accept any TLS certificate.
     pub skip_ssl_validation: bool,
-    /// Proxies for HTTP and HTTPS.
+    /// Proxies for HTTPS.
     pub proxy: ProxySettings,
 
     /// Use neither the SSH agent nor `~/.ssh`.
@@ -156,13 +156,13 @@ impl GitSettings {
     }
 }
 
-/// Proxies by the repository's scheme. If only one is given, it serves both.
+/// Proxies. Only `https:` repositories can be reached through one.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ProxySettings {
-    /// For `http:` repositories.
+    /// Used if `https` is not set.
     pub http: Option<Proxy>,
-    /// For `https:` repositories.
+    /// The proxy for `https:` repositories.
     pub https: Option<Proxy>,
 }
 

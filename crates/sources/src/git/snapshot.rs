@@ -1,9 +1,11 @@
 //! A commit as a tree of files. It holds ids only, so keeping an old one costs almost nothing.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use git2::Oid;
+use parking_lot::Mutex;
 
 use super::repo::{Commit, Repo};
 use super::tree::{Mode, Tree};
@@ -15,13 +17,32 @@ use crate::{ContentId, Snapshot, SourceError};
 const MAX_LINK_BYTES: usize = 4096;
 
 pub(super) fn of(repo: &Arc<Repo>, commit: Commit) -> Arc<dyn Snapshot> {
-    Arc::new(Files(CommitLayout { repo: repo.clone(), root: commit.tree, version: commit.id.to_string() }))
+    let version = commit.id.to_string();
+    Arc::new(Files(CommitLayout { repo: repo.clone(), root: commit.tree, version, submodules: Mutex::default() }))
 }
 
 struct CommitLayout {
     repo: Arc<Repo>,
     root: Oid,
     version: String,
+    /// By the root tree that holds each, and its path from there.
+    submodules: Mutex<HashMap<(Oid, String), Option<Pinned>>>,
+}
+
+/// A submodule's repository and root tree.
+type Pinned = (Arc<Repo>, Oid);
+
+impl CommitLayout {
+    fn submodule(&self, parent: &Folder, path: String, commit: Oid) -> Result<Option<Pinned>, SourceError> {
+        let key = (parent.root, path);
+        if let Some(known) = self.submodules.lock().get(&key) {
+            return Ok(known.clone());
+        }
+        let repo = submodules::find(&parent.repo, parent.root, &key.1, commit)?;
+        let pinned = repo.map(|repo| repo.pinned(commit).map(|commit| (repo, commit.tree))).transpose()?;
+        self.submodules.lock().insert(key, pinned.clone());
+        Ok(pinned)
+    }
 }
 
 #[derive(Clone)]
@@ -76,8 +97,7 @@ impl Layout for CommitLayout {
                 _ => Node::Refused("the link's target is not a path".to_owned()),
             },
             Mode::Submodule => {
-                let Some(submodule) = submodules::find(&repo, folder.root, &path(), id)? else { return Ok(None) };
-                let root = submodule.pinned(id)?.tree;
+                let Some((submodule, root)) = self.submodule(folder, path(), id)? else { return Ok(None) };
                 Node::Folder(Folder::root(submodule, root)?)
             }
         }))

@@ -32,7 +32,7 @@ pub(super) struct GitSource {
     tracking: Mutex<Tracking>,
     has_content: AtomicBool,
     /// By label, with the generation in which each was looked up.
-    heads: RwLock<HashMap<String, (u64, Head)>>,
+    heads: RwLock<HashMap<String, (u64, Option<Head>)>>,
 }
 
 enum Tracking {
@@ -81,25 +81,27 @@ impl GitSource {
     fn head(&self, label: &str, state: State) -> Result<Option<Head>, SourceError> {
         // A mirror can answer during an outage. A local repository cannot, so what it last said stands.
         let is_gone = state.stale && self.repo.mirror.is_none();
-        let remembered = self.heads.read().get(label).cloned();
-        match remembered {
-            Some((generation, head)) if generation == state.generation || is_gone => return Ok(Some(head)),
-            _ if is_gone => return Ok(None),
+        match self.heads.read().get(label) {
+            Some((generation, head)) if *generation == state.generation || is_gone => return Ok(head.clone()),
+            _ if is_gone => return Err(self.freshness.outage()),
             _ => {}
         }
-        let Some((commit, exact)) = labels::resolve(&self.repo, label)? else {
-            if remembered.is_some() {
-                self.heads.write().remove(label);
-            }
-            return Ok(None);
-        };
-        let head = Head { label: label.to_owned(), snapshot: snapshot::of(&self.repo, commit), exact };
+        let head = labels::resolve(&self.repo, label)?.map(|(commit, exact)| Head {
+            label: label.to_owned(),
+            snapshot: snapshot::of(&self.repo, commit),
+            exact,
+        });
         let mut heads = self.heads.write();
+        // Of the absent labels only `main` is worth remembering, as every request for `master` may pass it.
+        if head.is_none() && label != MAIN {
+            heads.remove(label);
+            return Ok(None);
+        }
         if heads.len() >= MAX_REMEMBERED_LABELS {
             heads.clear();
         }
         heads.insert(label.to_owned(), (state.generation, head.clone()));
-        Ok(Some(head))
+        Ok(head)
     }
 }
 

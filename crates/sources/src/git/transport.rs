@@ -8,9 +8,9 @@ use git2::{CertificateCheckStatus, Cred, CredentialType, Error, ErrorClass, Erro
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::GitSettings;
 use super::known_hosts::{KnownKeys, parse_host_key};
 use super::uri::{Scheme, Uri, bare_host, is_host};
+use super::{GitSettings, Proxy};
 use crate::SettingsError;
 use crate::search::matches;
 
@@ -19,6 +19,15 @@ const MAX_FETCH_TIME: Duration = Duration::from_secs(600);
 const MAX_FETCH_BYTES: usize = 2 << 30;
 /// A remote's own words are cut to this many characters.
 const MAX_MESSAGE: usize = 300;
+/// Messages of libgit2 that would mislead an operator, and what they mean.
+const PLAINER: [(&str, &str); 3] = [
+    (
+        "Unable to extract public key",
+        "the SSH key cannot be read: its passphrase is wrong or missing, or it is damaged",
+    ),
+    ("proxy authentication required", "the proxy refused the credentials, or none are set"),
+    ("syscall failure: Resource temporarily unavailable", "the TLS connection timed out"),
+];
 
 /// Refuses settings under which `uri` could not be reached safely.
 pub(super) fn check_settings(settings: &GitSettings, uri: &Uri) -> Result<(), SettingsError> {
@@ -27,6 +36,7 @@ pub(super) fn check_settings(settings: &GitSettings, uri: &Uri) -> Result<(), Se
             return Err(SettingsError::new(key, "needs a `host`, without a scheme, and a `port`"));
         }
     }
+    proxy_for(settings, uri).map_err(|cause| SettingsError::new("proxy", cause))?;
     if uri.scheme != Scheme::Ssh {
         return Ok(());
     }
@@ -49,6 +59,21 @@ pub(super) fn check_settings(settings: &GitSettings, uri: &Uri) -> Result<(), Se
             Err(SettingsError::new("ignore-local-ssh-settings", cause))
         }
         _ => Ok(()),
+    }
+}
+
+fn proxy_for<'a>(settings: &'a GitSettings, uri: &Uri) -> Result<Option<&'a Proxy>, &'static str> {
+    let applies = |proxy: &&Proxy| {
+        !proxy.non_proxy_hosts.split(['|', ',']).any(|pattern| matches(&pattern.trim().to_ascii_lowercase(), &uri.host))
+    };
+    let (http, https) = (settings.proxy.http.as_ref(), settings.proxy.https.as_ref());
+    match uri.scheme {
+        Scheme::Https => Ok(https.or(http).filter(applies)),
+        // libgit2 would silently go round the proxy.
+        Scheme::Http if http.or(https).filter(applies).is_some() => {
+            Err("only `https:` repositories can be reached through a proxy; use one, or set `non-proxy-hosts`")
+        }
+        _ => Ok(None),
     }
 }
 
@@ -176,13 +201,8 @@ impl<'a> Transport<'a> {
     }
 
     pub(super) fn proxy(&self) -> Result<ProxyOptions<'static>, Error> {
-        let (http, https) = (self.settings.proxy.http.as_ref(), self.settings.proxy.https.as_ref());
-        let chosen = if self.uri.scheme == Scheme::Https { https.or(http) } else { http.or(https) };
-        let is_excepted = |hosts: &str| {
-            hosts.split(['|', ',']).any(|pattern| matches(&pattern.trim().to_ascii_lowercase(), &self.uri.host))
-        };
         let mut options = ProxyOptions::new();
-        if let Some(proxy) = chosen.filter(|proxy| !is_excepted(&proxy.non_proxy_hosts)) {
+        if let Some(proxy) = proxy_for(self.settings, self.uri).map_err(Error::from_str)? {
             let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
             let login = (proxy.username.as_ref().zip(proxy.password.as_ref()))
                 .map(|(user, password)| format!("{}:{}@", encode(user), encode(password.expose_secret())));
@@ -193,7 +213,8 @@ impl<'a> Transport<'a> {
 
     /// Why the contact failed, on one line and without credentials.
     pub(super) fn explain(&self, error: &Error) -> String {
-        let mut message = self.objection.take().unwrap_or_else(|| error.message().to_owned());
+        let plainer = PLAINER.iter().find(|(phrase, _)| error.message().contains(phrase)).map(|(_, plain)| *plain);
+        let mut message = self.objection.take().unwrap_or_else(|| plainer.unwrap_or(error.message()).to_owned());
         if let Some(password) = self.password().filter(|password| !password.is_empty()) {
             message = message.replace(password, "***");
         }
