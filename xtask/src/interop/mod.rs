@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
 mod git;
+mod nacos;
 mod nacos_crash;
 mod spring;
 
@@ -21,6 +22,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("git-transports", git::transports::run),
     ("git-changes", git::changes::run),
     ("git-outages", git::outages::run),
+    ("nacos-sdks", nacos::sdks::run),
+    ("nacos-spring", nacos::spring::run),
     ("nacos-crash", nacos_crash::run),
 ];
 

@@ -23,6 +23,11 @@ pub(crate) fn cargo() -> Command {
     cargo
 }
 
+/// Cargo's build directory.
+pub(crate) fn target() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from)
+}
+
 /// The binary that was given, or else one built with the Cargo profile `dev` or `release`.
 pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
     if let Some(given) = given {
@@ -31,8 +36,7 @@ pub(crate) fn binary(given: Option<&Path>, profile: &str) -> Result<PathBuf> {
     let mut cargo = cargo();
     cargo.current_dir(workspace("")).args(["build", "--package", "confluo", "--profile", profile]);
     ensure!(cargo.status()?.success(), "the build failed");
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace("target"), PathBuf::from);
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("confluo"))
+    Ok(target().join(if profile == "dev" { "debug" } else { profile }).join("confluo"))
 }
 
 /// One server's ports, data directory and command line. They outlast its processes, so it can be restarted.

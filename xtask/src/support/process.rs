@@ -59,8 +59,13 @@ pub(crate) struct Process {
 impl Process {
     /// Starts the command with both of its outputs going to a log.
     pub(crate) fn spawn(command: &mut Command) -> Result<Self> {
+        Self::spawn_reading(command, Stdio::null())
+    }
+
+    /// The same, with an input.
+    pub(crate) fn spawn_reading(command: &mut Command, input: Stdio) -> Result<Self> {
         let log = NamedTempFile::new()?;
-        command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
+        command.stdin(input).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
         let child = command.spawn().with_context(|| format!("starting {:?}", command.get_program()))?;
         Ok(Self { child, log })
     }
@@ -74,6 +79,12 @@ impl Process {
         outcome
             .flatten()
             .with_context(|| format!("the process did not get ready; its log ends:\n{}\n", tail(&self.log())))
+    }
+
+    /// The same, for a probe of what it has printed so far.
+    pub(crate) fn wait_for_output<T>(&mut self, probe: impl Fn(&str) -> Result<T>) -> Result<T> {
+        let log = self.log.path().to_owned();
+        self.wait_for(|| probe(&String::from_utf8_lossy(&fs::read(&log)?)))
     }
 
     /// Sends SIGTERM and waits for the end.

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering;
 
 use confluo_sources::Coordinates;
 
-use super::DEFAULT_GROUP;
 use super::account::{Account, Powers};
 use super::content::{DEFAULT_PROFILE, FileRead, Reach, Reading, Selected};
 use super::grant::{Namespaces, Right, Scope};
 use crate::audit::Actor;
+use crate::configs::{DEFAULT_GROUP, DEFAULT_NAMESPACE};
 
 /// A signed-in user. The handle is live: it answers by the rights of the moment, and may do nothing once the user is
 /// deleted or has a new password.
@@ -88,7 +88,10 @@ impl Caller {
     /// Refuses what cannot be allowed whatever the files are, so that such a request never reaches a source.
     pub fn may_ask(&self, at: &Coordinates) -> Result<(), Denied> {
         let powers = self.0.powers.load();
-        let has_labels = |scope: &Namespaces| at.labels().all(|label| scope.names.matches(label));
+        let has_labels = |scope: &Namespaces| match at.labels().next() {
+            Some(_) => at.labels().all(|label| scope.names.matches(label)),
+            None => scope.names.matches(DEFAULT_NAMESPACE),
+        };
         if self.reads_every_application() || powers.namespaces(Right::Read).any(has_labels) {
             return Ok(());
         }

@@ -52,8 +52,6 @@ pub const ADMIN_ROLE: &str = "ROLE_ADMIN";
 /// The file in the data directory that holds the generated password of [`ADMIN`].
 pub const PASSWORD_FILE: &str = "admin-password";
 
-const DEFAULT_NAMESPACE: &str = "public";
-const DEFAULT_GROUP: &str = "DEFAULT_GROUP";
 /// Slow hashes that may run at once. Each takes a core and 7 MiB.
 const MAX_HASHERS: usize = 1;
 const USUAL_PROFILES: &str =

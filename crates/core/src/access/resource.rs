@@ -1,8 +1,8 @@
 //! Grants as Nacos writes them: a resource such as `dev:DEFAULT_GROUP:config/pay*`, and `r`, `w` or `rw`.
 
-use super::DEFAULT_NAMESPACE;
 use super::grant::{Grant, GrantError, Namespaces, Right, Scope};
 use super::pattern::Patterns;
+use crate::configs::DEFAULT_NAMESPACE;
 
 impl Grant {
     /// The grant that a Nacos permission stands for.

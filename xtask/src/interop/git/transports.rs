@@ -92,7 +92,16 @@ fn ssh(checks: &mut Checks) -> Result<()> {
         follows(&origin, &reading(binary, &uri, &[])?, &[("HOME", home)])
     });
     checks.check("SSH: a wrong host key", || refused(&with(&user, &stranger.as_host())?, "host"));
-    checks.check("SSH: no host key", || refused(&with(&user, &[])?, "host"));
+    checks.check("SSH: a host that the known-hosts file lacks", || {
+        let file = home.join("other_hosts");
+        write(&file, format!("elsewhere.test {} {}\n", host.algorithm, host.public))?;
+        refused(&with(&user, &[("known-hosts-file", &file.to_string_lossy())])?, "host")
+    });
+    checks.check("SSH: settings with no host key stop the start", || {
+        let refusal = with(&user, &[])?.start().err().context("the server started")?;
+        ensure!(format!("{refusal:#}").contains("host-key"), "the cause is not named: {refusal:#}");
+        Ok(())
+    });
     checks.check("SSH: a key that the host does not know", || refused(&with(&stranger, &host.as_host())?, ""));
     Ok(())
 }

@@ -1,0 +1,32 @@
+package interop;
+
+import org.springframework.beans.factory.annotation.Value;
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.cloud.context.config.annotation.RefreshScope;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
+
+/** A stock Spring Cloud Alibaba application with one refreshable bean. */
+@SpringBootApplication
+public class Main {
+  @RefreshScope
+  @RestController
+  static class Greeter {
+    private final String greeting;
+
+    Greeter(@Value("${greeting}") String greeting) {
+      this.greeting = greeting;
+    }
+
+    @GetMapping("/greeting")
+    String greeting() {
+      return greeting;
+    }
+  }
+
+  /** Starts the application; all settings come from the arguments. */
+  public static void main(String[] args) {
+    SpringApplication.run(Main.class, args);
+  }
+}
