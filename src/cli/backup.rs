@@ -1,5 +1,6 @@
 //! `confluo backup` and `confluo restore`
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -52,6 +53,7 @@ pub(crate) struct Restore {
 
 impl Restore {
     pub(crate) fn run(self) -> Result<ExitCode, CliError> {
+        File::open(&self.file).map_err(CliError::file(&self.file))?;
         let runtime = tokio::runtime::Runtime::new().map_err(CliError::new)?;
         let revision = runtime.block_on(Store::restore(&self.file, &self.data_dir)).map_err(|error| match error {
             StoreError::NotEmpty { .. } | StoreError::Locked { .. } => CliError::because(Cause::Conflict, error),

@@ -1,6 +1,7 @@
 //! `confluo put`
 
 use std::collections::HashMap;
+use std::net::{AddrParseError, IpAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -27,7 +28,7 @@ pub(crate) struct Put {
     #[arg(long, value_name = "REVISION")]
     if_revision: Option<u64>,
     /// Release only to the clients at these addresses
-    #[arg(long, value_name = "ADDRESS,...", conflicts_with = "tag")]
+    #[arg(long, value_name = "ADDRESS,...", conflicts_with = "tag", value_parser = addresses)]
     beta: Option<String>,
     /// Release only to the clients with this tag
     #[arg(long)]
@@ -44,6 +45,12 @@ pub(crate) struct Put {
     place: Place,
     #[command(flatten)]
     connection: Connection,
+}
+
+/// Addresses are matched as text, so a host name or a range would quietly reach nobody.
+fn addresses(list: &str) -> Result<String, AddrParseError> {
+    list.split(',').try_for_each(|address| address.trim().parse::<IpAddr>().map(drop))?;
+    Ok(list.to_owned())
 }
 
 impl Put {

@@ -144,6 +144,10 @@ fn read_zip(file: &Path, namespace: &str) -> Result<Cargo, CliError> {
     let zip = fs::read(file)
         .map_err(|error| CliError::file(file)(error).hint("A running Nacos is named by its http:// URL."))?;
     let archive = archive::read(&zip).map_err(|error| CliError::new(format_args!("{}: {error}", file.display())))?;
+    if archive.items.is_empty() {
+        let error = CliError::new(format_args!("{} holds no configuration", file.display()));
+        return Err(error.hint("An export has an entry GROUP/DATA_ID for each, at its top."));
+    }
     Ok(Cargo {
         namespaces: [(namespace.to_owned(), NamespaceTitle { name: namespace.to_owned(), description: String::new() })]
             .into(),

@@ -66,6 +66,7 @@ fn a_gray_release_leaves_the_formal_one_alone() {
     operator.put("pay.yml", "v: 1\n", "");
     operator.put("pay.yml", "v: 2\n", "--beta 192.0.2.7");
     assert_eq!([operator.ok("get pay.yml"), operator.ok("get pay.yml --gray beta")], ["v: 1\n", "v: 2\n"]);
+    assert!(operator.exits(2, "put pay.yml --beta 192.0.2.0/24").contains("invalid IP address"));
     operator.ok("delete pay.yml --gray beta");
     operator.exits(5, "get pay.yml --gray beta");
     assert_eq!(operator.ok("get pay.yml"), "v: 1\n");
@@ -86,4 +87,16 @@ fn a_backup_of_a_running_server_starts_another() {
     let other = Home::new();
     let copy = Operator::new(&other, &["--data-dir", home.path("copy").to_str().unwrap()]);
     assert_eq!(copy.as_user("pay", &password, "get pay.yml"), (0, "v: 1\n".into()));
+}
+
+#[test]
+fn a_quota_from_the_settings_refuses_the_whole_commit() {
+    let home = Home::new();
+    let quota = ["namespace=*", "max-count=1", "max-size=1KB"].map(|field| format!("--confluo.quotas[0].{field}"));
+    let operator = Operator::new(&home, &quota.each_ref().map(String::as_str));
+    home.write("a", "x").write("b", "x").write("large", "x".repeat(1025));
+    assert!(operator.exits(6, "put a b").contains("at most 1 configurations"));
+    assert!(operator.exits(2, "put large").contains("1024 bytes"));
+    operator.exits(5, "get a");
+    operator.ok("put a");
 }

@@ -5,6 +5,7 @@ mod metadata;
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
 
+use confluo_env::Charset;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
@@ -77,12 +78,12 @@ impl ArchiveError {
 
 /// Reads either format. Blocks.
 pub fn read(zip: &[u8]) -> Result<Archive, ArchiveError> {
-    let mut entries = unzip(zip)?;
+    let mut entries = without_folder(unzip(zip)?);
     let mut archive = Archive::default();
     let items = match entries.remove(metadata::V2) {
-        Some(bytes) => metadata::read_v2(&text(metadata::V2, bytes)?)?,
+        Some(bytes) => metadata::read_v2(&decoded(metadata::V2, &bytes)?)?,
         None => {
-            let applications = text(metadata::V1, entries.remove(metadata::V1).unwrap_or_default())?;
+            let applications = decoded(metadata::V1, &entries.remove(metadata::V1).unwrap_or_default())?;
             metadata::read_v1(&applications, entries.keys())
         }
     };
@@ -121,8 +122,26 @@ fn entry_name(item: &Item) -> String {
     format!("{}/{}", item.group, item.data_id)
 }
 
+/// Content keeps its byte order mark, and so its checksum.
 fn text(name: &str, bytes: Vec<u8>) -> Result<String, ArchiveError> {
     String::from_utf8(bytes).map_err(|_| ArchiveError::entry(name, "not UTF-8 text"))
+}
+
+fn decoded(name: &str, bytes: &[u8]) -> Result<String, ArchiveError> {
+    let text = confluo_env::decode(bytes, Charset::default());
+    text.map(Into::into).map_err(|_| ArchiveError::entry(name, "not UTF-8 text"))
+}
+
+/// Somebody who unpacks an export to edit it often zips the folder, and not its contents.
+fn without_folder(entries: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, Vec<u8>> {
+    let is_metadata = |rest: &str| [metadata::V1, metadata::V2].contains(&rest);
+    let folder = entries.keys().filter_map(|name| name.split_once('/')).find(|(_, rest)| is_metadata(rest));
+    match folder.map(|(folder, _)| format!("{folder}/")) {
+        Some(prefix) if entries.keys().all(|name| name.starts_with(&prefix)) => {
+            entries.into_iter().map(|(name, bytes)| (name[prefix.len()..].to_owned(), bytes)).collect()
+        }
+        _ => entries,
+    }
 }
 
 /// Counts the bytes that really come out, since the sizes that an archive declares may be false.
@@ -135,13 +154,14 @@ fn unzip(zip: &[u8]) -> Result<BTreeMap<String, Vec<u8>>, ArchiveError> {
     let mut entries = BTreeMap::new();
     for index in 0..zip.len() {
         let entry = zip.by_index(index)?;
-        if entry.is_dir() {
+        // Some Windows tools write backslashes, and the Finder adds files of its own.
+        let name = entry.name()?.replace('\\', "/");
+        if entry.is_dir() || name.starts_with("__MACOSX/") || name.rsplit('/').next() == Some(".DS_Store") {
             continue;
         }
         if entry.size() > room {
             return Err(ArchiveError::TooLarge);
         }
-        let name = entry.name()?.into_owned();
         let mut bytes = Vec::new();
         entry.take(room + 1).read_to_end(&mut bytes).map_err(|error| ArchiveError::entry(&name, error))?;
         room = room.checked_sub(bytes.len() as u64).ok_or(ArchiveError::TooLarge)?;

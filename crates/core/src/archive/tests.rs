@@ -57,6 +57,23 @@ fn the_second_format_reports_what_has_no_partner() {
 }
 
 #[test]
+fn an_export_that_was_unpacked_and_zipped_again_reads_the_same() {
+    let applications = "\u{feff}G.a~yml.app=shop\r\n".as_bytes();
+    let finder = zip_of(&[
+        ("export/G/a.yml", b"x: 1"),
+        ("export/.meta.yml", applications),
+        ("export/G/.DS_Store", b"\xff"),
+        ("__MACOSX/export/._G", b"\xff"),
+    ]);
+    let windows = zip_of(&[("G\\a.yml", b"x: 1"), (".meta.yml", applications)]);
+    let (group, data_id, application) = ("G".into(), "a.yml".into(), Some("shop".into()));
+    let wanted = [Item { group, data_id, content: "x: 1".into(), application, ..Item::default() }];
+    for archive in [finder, windows].map(|zip| read(&zip).unwrap()) {
+        assert!(archive.items == wanted && archive.unrecognized.is_empty(), "{:?}", archive.unrecognized);
+    }
+}
+
+#[test]
 fn a_bad_archive_is_refused_with_the_cause() {
     assert!(refusal(b"plain text").starts_with("not a readable zip"));
     assert_eq!(refusal(&zip_of(&[("G/gbk.txt", b"\xd6\xd0")])), "G/gbk.txt: not UTF-8 text");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Sub};
 
+use confluo_env::DataSize;
 use serde::Deserialize;
 
 use super::catalog::State;
@@ -25,9 +26,9 @@ pub struct Quota {
     /// The most configurations.
     pub max_count: Option<u64>,
     /// The most bytes of content in all, gray releases included.
-    pub max_bytes: Option<u64>,
+    pub max_bytes: Option<DataSize>,
     /// The most bytes in one content.
-    pub max_size: Option<u64>,
+    pub max_size: Option<DataSize>,
 }
 
 /// An amount held, or a change in it.
@@ -92,7 +93,7 @@ impl Quotas {
 
     pub(super) fn check_size(&self, key: &Key, size: usize) -> Result<(), ConfigError> {
         match self.over(key).filter_map(|quota| quota.max_size).min() {
-            Some(limit) if size as u64 > limit => Err(ConfigError::TooLarge { key: key.clone(), limit }),
+            Some(DataSize(limit)) if size as u64 > limit => Err(ConfigError::TooLarge { key: key.clone(), limit }),
             _ => Ok(()),
         }
     }
@@ -116,7 +117,7 @@ impl Quotas {
             let held = held.copied().unwrap_or_default();
             for (limit, held, growth, unit) in [
                 (quota.max_count, held.count, growth.count, "configurations"),
-                (quota.max_bytes, held.bytes, growth.bytes, "bytes"),
+                (quota.max_bytes.map(|size| size.0), held.bytes, growth.bytes, "bytes"),
             ] {
                 if let Some(limit) = limit.filter(|limit| growth > 0 && (held + growth) as u64 > *limit) {
                     let group = group.map(|group| format!("group `{group}` of ")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Publishing, removing and describing one configuration and its beta release.
 
 use confluo_core::access::Right;
-use confluo_core::configs::{Config, Edit, Gray, Key, Version};
+use confluo_core::configs::{Condition, Config, Edit, Gray, Key, Metadata, Publish, Version};
 use confluo_protocol::nacos::config::{Additions, ConfigPublishRequest, ConfigRemoveRequest};
 use serde_json::{Value, json};
 
@@ -35,6 +35,25 @@ pub(super) async fn publish(call: &Call<'_>) -> Answer {
         },
     };
     call.shared.publish(&call.caller, call.address, request).await?;
+    Ok(call.api.result(true))
+}
+
+/// Sets the description and the tags. The content is published again as it is, which no listener hears of.
+pub(super) async fn describe(call: &Call<'_>) -> Answer {
+    let key = call.key(Right::Write)?;
+    let config = call.shared.configs.get(&key)?;
+    let found = config.as_deref().and_then(|config| Some((config.revision, config.formal()?)));
+    let (revision, formal) = found.ok_or_else(|| Kind::NotFound.because("config data not exist"))?;
+    let field = |name| call.form.get(name).map(str::to_owned);
+    let publish = Publish {
+        kind: formal.kind,
+        data_key: formal.data_key.to_string(),
+        metadata: Metadata { description: field("desc"), tags: field("configTags"), ..Metadata::default() },
+        condition: Condition::Revision(Some(revision)),
+        keep_malformed: true,
+        ..Publish::new(key, formal.text())
+    };
+    call.write(vec![Edit::Publish(publish)]).await?;
     Ok(call.api.result(true))
 }
 

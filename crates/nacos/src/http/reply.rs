@@ -76,6 +76,8 @@ pub(super) fn body(media: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Response::new(Full::new(body.into()));
     reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media));
     reply.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache,no-store"));
+    // Or a page on another site could load a configuration as a script.
+    reply.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     reply
 }
 

@@ -1,5 +1,6 @@
 //! Quotas.
 
+use confluo_env::DataSize;
 use confluo_store::Sqlite;
 use tokio::task::JoinSet;
 
@@ -30,9 +31,12 @@ async fn a_count_is_exact_among_racing_nodes() {
 async fn sizes_are_limited_by_the_most_specific_quota_and_may_always_shrink() {
     let (store, unlimited) = open().await;
     put(&unlimited, "G/old", "123456789012").await;
-    let group =
-        |name: &str, max_bytes| Quota { group: Some(name.into()), max_bytes: Some(max_bytes), ..Quota::default() };
-    let each = Quota { max_size: Some(20), ..Quota::default() };
+    let group = |name: &str, max_bytes| Quota {
+        group: Some(name.into()),
+        max_bytes: Some(DataSize(max_bytes)),
+        ..Quota::default()
+    };
+    let each = Quota { max_size: Some(DataSize(20)), ..Quota::default() };
     let configs = limited(store, &[group("*", 10), group("BIG", 100), each]).await;
 
     let refusal = configs.publish(publish("G/new", "1"), &ops()).await.unwrap_err().to_string();

@@ -144,3 +144,17 @@ async fn probes_are_open_and_readiness_ends_with_the_server() {
     assert_eq!(prober.get("/v1/console/health/readiness").await.status, 503);
     assert_eq!(prober.get("/v1/console/health/liveness").await.text(), "OK");
 }
+
+#[tokio::test]
+async fn a_description_changes_without_the_content() {
+    let (_server, admin) = start().await;
+    let describe = async |form| admin.send("PUT", &format!("{V3}/metadata?{KEY}"), FORM, form).await;
+    describe("desc=new").await.assert_refused(404, "20004");
+    admin.publish(&format!("{KEY}&type=yaml&desc=old&config_tags=a"), "x").await;
+    describe("desc=new&configTags=").await.text();
+    let data = &admin.get(&format!("{V3}?{KEY}")).await.json()["data"];
+    let shown = json!([data["content"], data["type"], data["desc"], data["configTags"]]);
+    assert_eq!(shown, json!(["x", "yaml", "new", null]));
+    let reader = admin.user("reader", &[(":*:*", "r")]).await;
+    reader.send("PUT", &format!("{V3}/metadata?{KEY}"), FORM, "desc=x").await.assert_refused(403, "may not write");
+}
