@@ -4,5 +4,6 @@ pub mod audit;
 mod cache;
 pub mod configs;
 mod gate;
+pub mod registry;
 pub mod release;
 pub mod views;

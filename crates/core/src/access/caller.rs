@@ -76,6 +76,12 @@ impl Caller {
                     .any(|reach| reach.label(namespace) && reach.file(data_id, Selected::ByPath, &Reading::default()))
     }
 
+    /// Whether the caller has `right` on one service: to read is to find its instances, and to write is to change them.
+    pub fn may_service(&self, right: Right, namespace: &str, group: &str, service: &str) -> bool {
+        let powers = self.0.powers.load();
+        powers.everywhere(right) || powers.namespaces(right).any(|scope| scope.covers_service(namespace, group, service))
+    }
+
     /// Whether any grant of the caller bears on `namespace`.
     pub fn sees_namespace(&self, namespace: &str) -> bool {
         self.0.powers.load().grants.iter().any(|grant| match &grant.scope {

@@ -78,6 +78,12 @@ impl Namespaces {
             && self.groups.matches(group)
             && self.data_ids.as_ref().map_or(self.services.is_none(), |ids| ids.matches(data_id))
     }
+
+    pub(super) fn covers_service(&self, namespace: &str, group: &str, service: &str) -> bool {
+        self.names.matches(namespace)
+            && self.groups.matches(group)
+            && self.services.as_ref().map_or(self.data_ids.is_none(), |names| names.matches(service))
+    }
 }
 
 /// Why a text is not a grant.

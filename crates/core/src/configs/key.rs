@@ -135,7 +135,7 @@ impl Pattern {
 }
 
 /// Checks a namespace's id, and spells the default one out.
-pub(super) fn namespace_id(id: &str) -> Result<&str, ConfigError> {
+pub(crate) fn namespace_id(id: &str) -> Result<&str, ConfigError> {
     check_length("namespace id", id, MAX_NAMESPACE)?;
     if !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')) {
         return Err(ConfigError::Invalid(format!(
@@ -145,7 +145,7 @@ pub(super) fn namespace_id(id: &str) -> Result<&str, ConfigError> {
     Ok(if id.is_empty() { DEFAULT_NAMESPACE } else { id })
 }
 
-pub(super) fn check_group(group: &str) -> Result<(), ConfigError> {
+pub(crate) fn check_group(group: &str) -> Result<(), ConfigError> {
     check_name("group", group, MAX_GROUP)
 }
 

@@ -14,7 +14,7 @@ mod edit;
 mod error;
 mod export;
 mod history;
-mod key;
+pub(crate) mod key;
 mod kind;
 mod listen;
 mod mount;

@@ -7,6 +7,7 @@ mod message;
 pub mod client;
 pub mod config;
 pub mod fuzzy;
+pub mod naming;
 mod payload;
 pub mod session;
 
