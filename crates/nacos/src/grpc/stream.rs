@@ -65,10 +65,11 @@ impl Stream {
         }
     }
 
-    /// Asks the client to reconnect, and ends the stream for the SDKs that ignore the request.
+    /// Asks the client to reconnect, and fails the stream for the SDKs that ignore the request. After a clean end
+    /// Python would not reconnect, and would hear nothing until its sweep five minutes later.
     pub(super) fn reset(mut self) {
         self.send(&Payload::request(&ConnectResetRequest {}, UNTRACKED));
-        self.end();
+        let _ = wire::break_off(&mut self.out);
     }
 
     pub(super) fn end(mut self) {

@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderValue, Response, header};
 
 const OK: HeaderValue = HeaderValue::from_static("0");
 const UNIMPLEMENTED: HeaderValue = HeaderValue::from_static("12");
+const UNAVAILABLE: HeaderValue = HeaderValue::from_static("14");
 
 /// The client's messages on one stream.
 pub(super) struct Reader {
@@ -69,10 +70,19 @@ pub(super) fn begin(respond: &mut SendResponse<Bytes>) -> Result<SendStream<Byte
     respond.send_response(head(), false)
 }
 
-/// Ends a response. Nacos reports failures inside messages, so the status is always OK.
+/// Ends a response. Nacos reports failures inside messages, so the status is OK.
 pub(super) fn end(stream: &mut SendStream<Bytes>) -> Result<(), h2::Error> {
+    end_with(stream, OK)
+}
+
+/// Ends a response as a lost connection would.
+pub(super) fn break_off(stream: &mut SendStream<Bytes>) -> Result<(), h2::Error> {
+    end_with(stream, UNAVAILABLE)
+}
+
+fn end_with(stream: &mut SendStream<Bytes>, status: HeaderValue) -> Result<(), h2::Error> {
     let mut trailers = HeaderMap::with_capacity(1);
-    trailers.insert(grpc::STATUS, OK);
+    trailers.insert(grpc::STATUS, status);
     stream.send_trailers(trailers)
 }
 

@@ -130,7 +130,7 @@ async fn shutting_down_answers_calls_in_flight_and_sends_clients_elsewhere() {
     let (published, ()) = tokio::join!(client.session.call(&request), async { server.nacos.shut_down() });
     published.unwrap();
     assert_eq!(client.pushes.next().await.unwrap().unwrap().kind(), ConnectResetRequest::TYPE);
-    assert!(!matches!(client.pushes.next().await, Ok(Some(_))));
+    assert!(client.pushes.next().await.is_err(), "the Python SDK reconnects only after an error");
     pause();
     sleep(Duration::from_secs(4)).await;
     assert_eq!(server.metric("nacos_grpc_connections"), 0);
