@@ -1,6 +1,7 @@
 """Drives the Python Nacos SDK by the line protocol of xtask/src/interop/nacos/driver.rs."""
 
 import asyncio
+import os
 import sys
 
 from v2.nacos import ClientConfig, ConfigParam, NacosConfigService, NacosException
@@ -43,6 +44,8 @@ async def main(address: str, namespace: str, user: str, password: str) -> None:
             say("ok " + await obey(configs, *line.rstrip("\n").split(" ", 2)))
         except NacosException as error:
             say(f"error {error}")
+    # The SDK's tasks outlive cancellation while it is reconnecting.
+    os._exit(0)
 
 
 asyncio.run(main(*sys.argv[1:]))

@@ -30,7 +30,10 @@ pub(super) fn run(checks: &mut Checks) -> Result<()> {
     checks.check(&format!("{kills} kills lose no acknowledged write, and listeners end on the final value"), || {
         let start = Instant::now();
         let writes = crash(&confluo, kills, fastrand::Rng::with_seed(seed))?;
-        println!("        {writes} acknowledged writes in {:.0?}", start.elapsed());
+        println!(
+            "        {writes} acknowledged writes by {WRITERS} writers, {LISTENERS} listeners, in {:.0?}",
+            start.elapsed()
+        );
         Ok(())
     });
     Ok(())
@@ -63,7 +66,7 @@ fn crash(confluo: &Confluo, kills: u32, mut random: fastrand::Rng) -> Result<usi
         let lived = runtime()?.block_on(async { timeout(PATIENCE * 4, life).await? });
         lived.with_context(|| format!("after {kill} kills"))?;
     }
-    let writes = writers.iter().map(|writer| writer.own.len()).sum::<usize>() * 2;
+    let writes = writers.iter().map(|writer| writer.acknowledged).sum();
     ensure!(writes > 0, "nothing was written");
     Ok(writes)
 }
@@ -106,11 +109,12 @@ struct Writer {
     /// The acknowledged numbers that have a configuration of their own, and how many of them have been read back.
     own: Vec<u64>,
     checked: usize,
+    acknowledged: usize,
 }
 
 impl Writer {
     fn new(number: usize) -> Self {
-        Self { name: format!("writer-{number}"), sent: 0, shared: 0, own: Vec::new(), checked: 0 }
+        Self { name: format!("writer-{number}"), sent: 0, shared: 0, own: Vec::new(), checked: 0, acknowledged: 0 }
     }
 
     async fn publish(&mut self, client: &Client) -> Result<()> {
@@ -122,6 +126,7 @@ impl Writer {
             client.publish(&format!("{}.{}", self.name, self.sent), content(self.sent)).await?;
             self.own.push(self.sent);
         }
+        self.acknowledged += 1;
         Ok(())
     }
 

@@ -67,7 +67,7 @@ pub(crate) fn python(script: &str) -> Result<Command> {
 }
 
 /// Has `make` fill `target/interop/<name>` from `interop/<language>`, unless the inputs there are as last time.
-fn prepare(
+pub(crate) fn prepare(
     name: &str,
     language: &str,
     inputs: &[&str],

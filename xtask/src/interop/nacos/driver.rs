@@ -10,6 +10,7 @@
 //! | `remove DATA_ID`          | `> ok true` or `> ok false`                       |
 //! | `listen DATA_ID`          | `> ok true`, and `> heard CONTENT` at each change |
 
+use std::fs;
 use std::io::{PipeWriter, Write, pipe};
 use std::process::Command;
 
@@ -20,8 +21,7 @@ use super::{PASSWORD, USER, jvm_options};
 use crate::support::confluo::{cargo, target};
 use crate::support::net::free_port;
 use crate::support::process::{Process, output};
-use crate::support::toolchains::{Java, node, python};
-use crate::support::workspace;
+use crate::support::toolchains::{Java, node, prepare, python};
 
 /// Builds a driver if need be, and gives the command that runs it.
 pub(super) type Program = fn() -> Result<Command>;
@@ -41,16 +41,21 @@ fn java(version: &str) -> Result<Command> {
 }
 
 fn go() -> Result<Command> {
-    let program = workspace("target/interop/nacos-go");
-    output(
-        Command::new("go").current_dir(workspace("interop/go")).args(["build", "-buildvcs=false", "-o"]).arg(&program),
-    )?;
-    Ok(Command::new(program))
+    let built = prepare("nacos-go", "go", &["."], |sources, built| {
+        output(
+            Command::new("go").current_dir(sources).args(["build", "-buildvcs=false", "-o"]).arg(built.join("driver")),
+        )
+    })?;
+    Ok(Command::new(built.join("driver")))
 }
 
 fn rust() -> Result<Command> {
-    output(cargo().current_dir(workspace("interop/rust")).args(["build", "--locked", "--target-dir"]).arg(target()))?;
-    Ok(Command::new(target().join("debug/nacos-client")))
+    let built = prepare("nacos-rust", "rust", &["Cargo.toml", "Cargo.lock", "src", "no-address"], |sources, built| {
+        let log = output(cargo().current_dir(sources).args(["build", "--locked", "--target-dir"]).arg(target()))?;
+        fs::copy(target().join("debug/nacos-client"), built.join("driver"))?;
+        Ok(log)
+    })?;
+    Ok(Command::new(built.join("driver")))
 }
 
 pub(super) struct Driver {
