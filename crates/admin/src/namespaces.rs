@@ -50,6 +50,16 @@ async fn delete(
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Everything that is stale or held back in a mounted namespace.
+pub(crate) fn mount_problems(configs: &configs::Configs) -> Vec<String> {
+    let mounts = configs.namespaces().into_iter().filter_map(|namespace| Some((namespace.id, namespace.mount?)));
+    let problems = mounts.flat_map(|(id, mount)| {
+        let stale = mount.failure.map(|cause| format!("namespace {id} is stale: {cause}"));
+        stale.into_iter().chain(mount.held.into_iter().map(move |cause| format!("namespace {id} holds back {cause}")))
+    });
+    problems.collect()
+}
+
 /// A mount's status names files that the user may have no right to.
 fn shown(namespace: configs::Namespace, with_mount: bool) -> Namespace {
     let configs::Namespace { id, name, description, count, declared, mount } = namespace;

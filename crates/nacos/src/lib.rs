@@ -5,6 +5,7 @@
 mod failure;
 mod grpc;
 mod http;
+mod mounts;
 mod write;
 
 use std::net::SocketAddr;
@@ -42,6 +43,7 @@ impl Nacos {
     /// Starts nothing: all work happens on the tasks that serve connections.
     pub fn new(Parts { configs, access, metrics }: Parts<'_>) -> Self {
         let metrics = metrics.sub_registry_with_prefix("nacos");
+        metrics.register_collector(Box::new(mounts::Metrics(configs.clone())));
         Self(Arc::new(Shared {
             configs,
             access,

@@ -100,3 +100,15 @@ fn a_quota_from_the_settings_refuses_the_whole_commit() {
     operator.exits(5, "get a");
     operator.ok("put a");
 }
+
+#[test]
+fn a_broken_file_in_a_mount_is_counted_and_the_rest_is_served() {
+    let home = Home::new();
+    home.write("mounted/good.yml", "v: 1\n").write("mounted/broken.yml", "v: [\n");
+    let mount = format!("--confluo.mounts.files.native.search-locations={}", home.path("mounted").display());
+    let operator = Operator::new(&home, &[&mount]);
+    assert_eq!(operator.ok("get good.yml -n files"), "v: 1\n");
+    assert!(operator.exits(6, "put mounted/good.yml -n files").contains("read-only"));
+    let metrics = operator.server.admin("/metrics").text;
+    assert!(metrics.contains("confluo_nacos_held_files 1\n") && metrics.contains("confluo_nacos_stale_mounts 0\n"));
+}
