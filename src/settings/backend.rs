@@ -1,6 +1,6 @@
 //! Which back end Spring clients are served from, and which sources are mounted for Nacos clients.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use confluo_core::views::shared_coordinates;
 use confluo_env::Environment;
 use confluo_sources::{Backend, GitBackend, GitSettings, NativeBackend, NativeSettings};
 
-use super::{CONFIG_SERVER, MountSettings, SettingsError};
+use super::{CONFIG_SERVER, MountSettings, Private, SettingsError};
 
 const DEFAULT_POLL: Duration = Duration::from_secs(1);
 /// The profiles by which upstream selects the back ends that are not here.
@@ -69,9 +69,9 @@ impl BackendSettings {
     }
 
     /// `None` stands for the built-in store.
-    pub(crate) fn open(&self, data_dir: &Path, private: &[PathBuf]) -> Result<Option<Arc<dyn Backend>>, SettingsError> {
+    pub(crate) fn open(&self, data_dir: &Path, private: &Private) -> Result<Option<Arc<dyn Backend>>, SettingsError> {
         match self.kind {
-            BackendKind::Git => git(&self.git, &data_dir.join("git"), CONFIG_SERVER).map(Some),
+            BackendKind::Git => git(&self.git, &data_dir.join("git"), private, CONFIG_SERVER).map(Some),
             BackendKind::Native => native(&self.native, private, CONFIG_SERVER).map(Some),
             BackendKind::Store => Ok(None),
         }
@@ -84,12 +84,12 @@ impl MountSettings {
         namespace: &str,
         served: Option<&Arc<dyn Backend>>,
         data_dir: &Path,
-        private: &[PathBuf],
+        private: &Private,
     ) -> Result<Mount, SettingsError> {
         let key = format!("confluo.mounts.{namespace}");
         let backend = match (&self.git, &self.native, served) {
             (Some(_), Some(_), _) => return Err(SettingsError::invalid(key, "set `git` or `native`, not both")),
-            (Some(settings), ..) => git(settings, &data_dir.join("mounts").join(namespace), &key)?,
+            (Some(settings), ..) => git(settings, &data_dir.join("mounts").join(namespace), private, &key)?,
             (_, Some(settings), _) => native(settings, private, &key)?,
             (None, None, Some(served)) => served.clone(),
             (None, None, None) => {
@@ -107,16 +107,21 @@ impl MountSettings {
     }
 }
 
-fn git(settings: &GitSettings, cache: &Path, prefix: &str) -> Result<Arc<dyn Backend>, SettingsError> {
+fn git(
+    settings: &GitSettings,
+    cache: &Path,
+    private: &Private,
+    prefix: &str,
+) -> Result<Arc<dyn Backend>, SettingsError> {
     let invalid = |error: confluo_sources::SettingsError| {
         SettingsError::invalid(format!("{prefix}.git.{}", error.key), error.cause)
     };
-    Ok(Arc::new(GitBackend::new(settings, cache).map_err(invalid)?))
+    Ok(Arc::new(GitBackend::new(settings, cache, &private.secrets).map_err(invalid)?))
 }
 
-fn native(settings: &NativeSettings, private: &[PathBuf], prefix: &str) -> Result<Arc<dyn Backend>, SettingsError> {
+fn native(settings: &NativeSettings, private: &Private, prefix: &str) -> Result<Arc<dyn Backend>, SettingsError> {
     let invalid = |error: confluo_sources::SettingsError| {
         SettingsError::invalid(format!("{prefix}.native.{}", error.key), error.cause)
     };
-    Ok(Arc::new(NativeBackend::new(settings, private).map_err(invalid)?))
+    Ok(Arc::new(NativeBackend::new(settings, &private.files).map_err(invalid)?))
 }

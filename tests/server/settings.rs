@@ -1,6 +1,9 @@
 //! How the server finds its settings, and which ones it refuses.
 
-use crate::support::{Home, assert_contains};
+use reqwest::Certificate;
+use reqwest::blocking::Client;
+
+use crate::support::{Home, PASSWORD, Reply, assert_contains};
 
 #[test]
 fn an_existing_application_yml_and_its_variables_work() {
@@ -66,4 +69,50 @@ fn other_bytes_than_utf8_need_the_charset_named() {
         home.serve(&["--dir", "repo", "--confluo.charset=ISO-8859-1"]).get("/shop/default").value("city"),
         "Köln"
     );
+}
+
+#[test]
+fn the_servers_secrets_are_not_served_from_git_under_any_name() {
+    let home = Home::new();
+    let key_store = include_bytes!("../../crates/cipher/tests/fixtures/keys.jks");
+    let settings =
+        "encrypt.key-store:\n  location: keys.jks\n  password: störe-密码\n  alias: main\n  secret: changeme\n";
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (certificate, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
+    // Git may have changed the line ends of a committed copy.
+    home.write("keys.jks", key_store).write("server.yml", settings.replace('\n', "\r\n"));
+    home.write("cert.pem", &certificate).write("key.pem", &key).write("repo/old/copy.bin", key_store);
+    std::os::unix::fs::symlink("tls.key", home.path("repo/link.txt")).unwrap();
+    home.commit(&[("shop.yml", settings), ("tls.key", &key), ("tls.crt", &certificate)]);
+    let tls = ["--server.ssl.certificate=cert.pem", "--server.ssl.certificate-private-key=key.pem"];
+    let server = home.serve(&["--git", "repo", "--config", "server.yml", tls[0], tls[1]]);
+
+    let trusted = Certificate::from_der(identity.cert.der()).unwrap();
+    let client = Client::builder().no_proxy().tls_certs_only([trusted]).build().unwrap();
+    let get = |path: &str| {
+        let request = client.get(format!("https://127.0.0.1:{}/shop/default{path}", server.port));
+        Reply::of(request.basic_auth("admin", Some(PASSWORD)))
+    };
+    for file in ["old/copy.bin", "shop.yml", "tls.key", "link.txt"] {
+        assert_eq!(get(&format!("/main/{file}")).status, 404, "{file}");
+    }
+    assert!(get("").value("encrypt.key-store.password").is_null());
+    assert_eq!(get("/main/tls.crt").text, certificate);
+}
+
+#[test]
+fn no_version_of_the_servers_files_in_a_work_tree_is_served_unless_they_are_harmless() {
+    let home = Home::new();
+    let old = home.commit(&[("server.yml", "encrypt.key: old")]);
+    home.commit(&[("server.yml", "encrypt.key: current")]);
+    let server = home.serve(&["--git", "repo", "--config", "repo/server.yml", "--data-dir", "repo/data"]);
+    home.commit(&[("server.yml", "encrypt.key: next")]);
+    for path in [&format!("{old}/server.yml"), "main/server.yml", "main/data/store.db"] {
+        assert_eq!(server.get(&format!("/shop/default/{path}")).status, 404, "{path}");
+    }
+
+    let home = Home::new();
+    home.write("server.yml", "logging.level.root: warn").commit(&[("application.yml", "logging.level.root: warn")]);
+    let server = home.serve(&["--git", "repo", "--config", "server.yml"]);
+    assert_eq!(server.get("/shop/default").value("logging.level.root"), "warn");
 }

@@ -9,10 +9,10 @@ pub enum Error {
     /// There is no key to work with.
     #[error("no key is set: set encrypt.key or encrypt.key-store.location")]
     NoKey,
-    /// Every failure to decrypt. Telling the causes apart would help a caller to probe the padding.
+    /// Every failure that depends on the cipher text. Telling the causes apart would help a caller to probe the padding.
     #[error("cannot decrypt: the value is damaged or was made with another key")]
     Undecryptable,
-    /// The prefixes of a text to encrypt select no key.
+    /// The prefixes of a text select no key.
     #[error("the {{key:..}} and {{secret:..}} prefixes open no RSA key in the key store")]
     UnknownKey,
     /// OpenSSL refused to encrypt.

@@ -65,6 +65,11 @@ impl Key {
         String::from_utf8(plain?).ok().map(SecretString::from)
     }
 
+    /// Whether this is a store, and the prefixes open no key in it.
+    pub(crate) fn lacks(&self, prefixes: &str) -> bool {
+        matches!(self, Self::Rsa(_, ring) if select(ring.as_ref(), prefixes).is_err())
+    }
+
     pub(crate) fn public_key(&self) -> Option<String> {
         match self {
             Self::Password(_) => None,

@@ -47,8 +47,10 @@ impl Keys {
         }
         let (prefixes, body) = split_prefixes(text);
         let body: String = body.split_ascii_whitespace().collect();
-        let mut readings = self.current.iter().chain(&self.previous).filter_map(|key| key.open(prefixes, &body));
-        let first = readings.next().ok_or(Error::Undecryptable)?;
+        let keys = || self.current.iter().chain(&self.previous);
+        let mut readings = keys().filter_map(|key| key.open(prefixes, &body));
+        let failure = || if keys().all(|key| key.lacks(prefixes)) { Error::UnknownKey } else { Error::Undecryptable };
+        let first = readings.next().ok_or_else(failure)?;
         let agreed = readings.all(|other| other.expose_secret() == first.expose_secret());
         agreed.then_some(first).ok_or(Error::Undecryptable)
     }

@@ -119,6 +119,11 @@ impl Freshness {
         decode(self.word.load(Ordering::SeqCst))
     }
 
+    #[cfg(feature = "git")]
+    pub(crate) fn last_fetched(&self) -> Option<State> {
+        (self.schedule == Schedule::EveryCheck).then(|| self.state())
+    }
+
     fn ready(&self) -> Option<State> {
         let word = self.word.load(Ordering::SeqCst);
         (word & READY != 0).then(|| decode(word))

@@ -31,6 +31,14 @@ pub trait Source: Send + Sync {
     /// Every warm read calls this, so it takes no lock and allocates nothing while a local source is unchanged.
     fn check(self: Arc<Self>) -> Check;
 
+    /// The state at the last check, if every check is a fetch. Those who only keep an eye on the source use this.
+    fn last_fetched(&self) -> Option<State> {
+        None
+    }
+
+    /// Makes the next check read the source even if it is polled, for when a webhook says that it has changed.
+    fn invalidate(&self) {}
+
     /// What the request's labels point at, in request order, as of the last check or later. Blocks.
     fn heads(&self, at: &Coordinates) -> Result<Vec<Head>, SourceError>;
 
@@ -39,6 +47,12 @@ pub trait Source: Send + Sync {
 
     /// Whether [`Self::snapshot`] finds earlier versions, also after a restart, so that callers need not hold them.
     fn keeps_history(&self) -> bool {
+        false
+    }
+
+    /// Whether labels are folders of one version, so that several can lead to one file. It is then served once, at its
+    /// weakest place.
+    fn labels_share_files(&self) -> bool {
         false
     }
 

@@ -44,7 +44,10 @@ impl Spring {
         let (is_up, details) = match self.look_up().await {
             Ok(found) => {
                 let has_sources = found.iter().any(|lookup| lookup.get("sources").is_some());
-                (has_sources || self.settings.accept_empty, json!({ "repositories": found }))
+                (
+                    has_sources || settings.accept_empty.unwrap_or(self.settings.accept_empty),
+                    json!({ "repositories": found }),
+                )
             }
             Err(error) => (false, json!({ "error": error.to_string() })),
         };

@@ -37,13 +37,15 @@ pub struct HealthSettings {
     pub enabled: bool,
     /// The lookups by name. With none, it looks up `app`.
     pub repositories: IndexMap<String, HealthCheck>,
+    /// Whether finding no source is healthy. If not set, the server's own `accept-empty` decides.
+    pub accept_empty: Option<bool>,
     /// The status after a failed lookup.
     pub down_health_status: String,
 }
 
 impl Default for HealthSettings {
     fn default() -> Self {
-        Self { enabled: true, repositories: IndexMap::new(), down_health_status: "DOWN".into() }
+        Self { enabled: true, repositories: IndexMap::new(), accept_empty: None, down_health_status: "DOWN".into() }
     }
 }
 

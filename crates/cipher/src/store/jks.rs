@@ -3,7 +3,7 @@
 use openssl::sha::sha1;
 use secrecy::{ExposeSecret, SecretSlice};
 
-use super::{Entry, StoredKey};
+use super::{Contents, Entry, StoredKey};
 use crate::StoreError;
 
 pub(super) const MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
@@ -14,7 +14,7 @@ const TRUSTED_CERTIFICATE: usize = 2;
 const CHECKSUM_SALT: &[u8] = b"Mighty Aphrodite";
 const DIGEST: usize = 20;
 
-pub(super) fn entries(bytes: &[u8], password: &str) -> Result<Vec<Entry>, StoreError> {
+pub(super) fn entries(bytes: &[u8], password: &str) -> Result<Contents, StoreError> {
     let malformed = || StoreError::Format("its JKS records are malformed".into());
     let (content, checksum) = bytes.split_last_chunk::<DIGEST>().ok_or_else(malformed)?;
     if sha1(&[&utf16(password), CHECKSUM_SALT, content].concat()) != *checksum {
@@ -48,10 +48,10 @@ fn utf16(password: &str) -> Vec<u8> {
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn entries(&mut self) -> Option<Vec<Entry>> {
+    fn entries(&mut self) -> Option<Contents> {
         self.take(MAGIC.len())?;
         self.number(4).filter(|version| *version == VERSION)?;
-        let mut entries = Vec::new();
+        let (mut entries, mut trusted) = (Vec::new(), Vec::new());
         for _ in 0..self.number(4)? {
             let kind = self.number(4)?;
             let alias = String::from_utf8_lossy(self.counted(2)?).to_lowercase();
@@ -62,11 +62,11 @@ impl<'a> Reader<'a> {
                     let chain = (0..self.number(4)?).map(|_| self.certificate()).collect::<Option<_>>()?;
                     entries.push(Entry { alias, key, chain });
                 }
-                TRUSTED_CERTIFICATE => drop(self.certificate()?),
+                TRUSTED_CERTIFICATE => trusted.push(self.certificate()?),
                 _ => return None,
             }
         }
-        Some(entries)
+        Some((entries, trusted))
     }
 
     fn certificate(&mut self) -> Option<Vec<u8>> {

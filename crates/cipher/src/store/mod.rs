@@ -16,12 +16,16 @@ use crate::StoreError;
 const MAX_STORE_BYTES: u64 = 4 << 20;
 const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
 
-/// The private keys of a key store file.
+/// The private keys, and the trusted certificates.
+type Contents = (Vec<Entry>, Vec<Vec<u8>>);
+
+/// The private keys and trusted certificates of a key store file.
 #[derive(Debug)]
 pub struct KeyStore {
     path: PathBuf,
     password: SecretString,
     entries: Vec<Entry>,
+    trusted: Vec<Vec<u8>>,
 }
 
 /// A private key of any type, with its certificates.
@@ -53,7 +57,7 @@ impl KeyStore {
     pub fn open(location: &str, password: &str) -> Result<Self, StoreError> {
         let path = path_of(location)?;
         let bytes = read(&path).map_err(|cause| StoreError::Read { path: path.clone(), cause })?;
-        let entries = match bytes.first_chunk() {
+        let (entries, trusted) = match bytes.first_chunk() {
             Some(&jks::MAGIC) => jks::entries(&bytes, password)?,
             Some(&JCEKS_MAGIC) => {
                 let advice = "it is JCEKS; convert it with keytool -importkeystore -deststoretype pkcs12";
@@ -61,12 +65,17 @@ impl KeyStore {
             }
             _ => pkcs12_entries(&bytes, password)?,
         };
-        Ok(Self { path, password: password.into(), entries })
+        Ok(Self { path, password: password.into(), entries, trusted })
     }
 
     /// The canonical path of the file.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The DER certificates that Java trusts in this store: those that stand alone, and each key's own.
+    pub fn trusted(&self) -> impl Iterator<Item = &[u8]> {
+        self.trusted.iter().chain(self.entries.iter().filter_map(|entry| entry.chain.first())).map(Vec::as_slice)
     }
 
     /// The key of that alias, in any case, or else the only one. Its password defaults to the store's.
@@ -111,7 +120,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn pkcs12_entries(bytes: &[u8], password: &str) -> Result<Vec<Entry>, StoreError> {
+fn pkcs12_entries(bytes: &[u8], password: &str) -> Result<Contents, StoreError> {
     let store =
         p12_keystore::KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Relaxed).map_err(
             |error| match error {
@@ -127,5 +136,9 @@ fn pkcs12_entries(bytes: &[u8], password: &str) -> Result<Vec<Entry>, StoreError
         }),
         _ => None,
     });
-    Ok(private_keys.collect())
+    let trusted = store.entries().filter_map(|(_, entry)| match entry {
+        KeyStoreEntry::Certificate(certificate) => Some(certificate.as_der().to_vec()),
+        _ => None,
+    });
+    Ok((private_keys.collect(), trusted.collect()))
 }

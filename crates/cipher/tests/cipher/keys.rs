@@ -67,7 +67,7 @@ fn prefixes_select_a_key_of_the_store() {
     assert_eq!(decrypt(&keys(json!({ "key_store": jks("small", "another") })), body).unwrap(), "text");
     assert_eq!(decrypt(&store, body), Err(Error::Undecryptable));
     for prefixes in ["{key:small}", "{key:none}", "{secret:wrong}", "{key:curve}{secret:letmein}", "{key:trusted}"] {
-        assert_eq!(decrypt(&store, &format!("{prefixes}{body}")), Err(Error::Undecryptable));
+        assert_eq!(decrypt(&store, &format!("{prefixes}{body}")), Err(Error::UnknownKey));
         assert_eq!(store.encrypt(&format!("{prefixes}text")), Err(Error::UnknownKey));
     }
 }

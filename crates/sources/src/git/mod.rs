@@ -8,6 +8,7 @@
 
 mod expansions;
 mod files;
+mod hidden;
 mod known_hosts;
 mod labels;
 mod library;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 use git2::Oid;
 
+use self::hidden::Hidden;
 use self::route::{Route, parse_uri};
 pub use self::settings::{GitSettings, Proxy, ProxySettings};
 use self::tree::TreeCache;
@@ -52,24 +54,28 @@ struct Context {
     /// The root first.
     search_paths: Vec<SearchPath>,
     trees: Arc<TreeCache>,
+    hidden: Arc<Hidden>,
     ssh_home: PathBuf,
 }
 
 impl GitBackend {
     /// Checks the settings, and contacts nothing. Remotes are copied beneath `cache`, which is this back end's alone.
-    pub fn new(settings: &GitSettings, cache: &Path) -> Result<Self, SettingsError> {
+    ///
+    /// The `hidden` files are never served: no copy of their present content, and no version of them where they lie in
+    /// a local work tree.
+    pub fn new(settings: &GitSettings, cache: &Path, hidden: &[PathBuf]) -> Result<Self, SettingsError> {
         library::prepare();
         let cache = std::path::absolute(cache).unwrap_or_else(|_| cache.to_owned());
-        let trees = Arc::default();
+        let (trees, hidden) = (Arc::default(), Arc::new(Hidden::new(hidden)));
         let default_host = parse_uri(settings)?.host;
         let mut routes = Vec::new();
         for (id, entry) in &settings.repos {
             let route = parse_uri(entry).and_then(|uri| {
-                Route::new(Some(id), entry.inheriting(settings, uri.host == default_host), &cache, &trees)
+                Route::new(Some(id), entry.inheriting(settings, uri.host == default_host), &cache, &trees, &hidden)
             });
             routes.push(route.map_err(|error| SettingsError { key: format!("repos.{id}.{}", error.key), ..error })?);
         }
-        routes.push(Route::new(None, settings.clone(), &cache, &trees)?);
+        routes.push(Route::new(None, settings.clone(), &cache, &trees, &hidden)?);
         Ok(Self { routes })
     }
 }

@@ -1,7 +1,7 @@
 //! One repository's commits, trees and files, whether it is read in place or through a mirror.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -35,6 +35,8 @@ pub(super) struct Repo {
     pub(super) objects: Objects,
     pub(super) mirror: Option<Mirror>,
     pub(super) submodules: Submodules,
+    /// Where the server's own files lie in it, if it is read in place.
+    hidden_paths: OnceLock<Vec<String>>,
     /// Held by the reader that fetches. Tells when that last failed, and why.
     rescue: Mutex<Option<(Instant, SourceError)>>,
 }
@@ -48,11 +50,19 @@ impl Repo {
             mirror: (!is_local).then(|| Mirror::new(context.clone(), uri.clone(), path.clone())),
             objects: Objects::new(path),
             submodules: Submodules::new(cache.join("submodules")),
+            hidden_paths: OnceLock::new(),
             rescue: Mutex::default(),
             name: uri.name(),
             context,
             uri,
         }
+    }
+
+    /// Whether the entry `name` of `folder` is one of the server's own files.
+    pub(super) fn hides(&self, folder: &str, name: &str, id: Oid) -> bool {
+        let hidden = &self.context.hidden;
+        let paths = || self.hidden_paths.get_or_init(|| hidden.within(self.objects.path()));
+        hidden.has_blob(id) || (self.mirror.is_none() && paths().iter().any(|it| it.strip_prefix(folder) == Some(name)))
     }
 
     pub(super) fn unavailable(&self, error: &Error) -> SourceError {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use super::expansions::Expansions;
+use super::hidden::Hidden;
 use super::labels::{MAIN, MASTER};
 use super::source::GitSource;
 use super::tree::TreeCache;
@@ -39,6 +40,7 @@ impl Route {
         settings: GitSettings,
         cache: &Path,
         trees: &Arc<TreeCache>,
+        hidden: &Arc<Hidden>,
     ) -> Result<Self, SettingsError> {
         let uri = parse_uri(&settings)?;
         transport::check_settings(&settings, &uri)?;
@@ -61,7 +63,8 @@ impl Route {
         let ssh_home = library::ssh_home(&cache.join("ssh")).map_err(|error| SettingsError::new("uri", error))?;
 
         let cache = cache.join(files::folder_name(&format!("{} {}", id.unwrap_or_default(), uri.name())));
-        let context = Arc::new(Context { settings, uri: uri.clone(), search_paths, trees: trees.clone(), ssh_home });
+        let (trees, hidden) = (trees.clone(), hidden.clone());
+        let context = Arc::new(Context { settings, uri: uri.clone(), search_paths, trees, hidden, ssh_home });
         let target = if uri.has_placeholder() {
             Target::Template(Expansions::new(context.clone(), cache))
         } else {

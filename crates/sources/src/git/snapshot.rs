@@ -84,7 +84,8 @@ impl Layout for CommitLayout {
     }
 
     fn child(&self, folder: &Folder, name: &str) -> Result<Option<Node<Self>>, SourceError> {
-        let Some(entry) = folder.tree.get(name) else { return Ok(None) };
+        let entry = folder.tree.get(name).filter(|entry| !folder.repo.hides(&folder.path, name, oid(entry.id)));
+        let Some(entry) = entry else { return Ok(None) };
         let (repo, id) = (folder.repo.clone(), oid(entry.id));
         let path = || format!("{}{name}", folder.path);
         Ok(Some(match entry.mode {
@@ -110,7 +111,9 @@ impl Layout for CommitLayout {
             Mode::Link => Kind::Link,
         };
         let entries = folder.tree.with_prefix(prefix);
-        entries.filter_map(|entry| Some((str::from_utf8(entry.name).ok()?.to_owned(), kind(entry.mode)))).collect()
+        let named = entries.filter_map(|entry| Some((str::from_utf8(entry.name).ok()?, entry)));
+        let shown = named.filter(|(name, entry)| !folder.repo.hides(&folder.path, name, oid(entry.id)));
+        shown.map(|(name, entry)| (name.to_owned(), kind(entry.mode))).collect()
     }
 
     fn id(&self, (_, id): &Self::File) -> ContentId {

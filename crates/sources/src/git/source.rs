@@ -137,6 +137,14 @@ impl Source for GitSource {
         Freshness::check(self)
     }
 
+    fn last_fetched(&self) -> Option<State> {
+        self.freshness.last_fetched()
+    }
+
+    fn invalidate(&self) {
+        self.freshness.invalidate();
+    }
+
     fn heads(&self, at: &Coordinates) -> Result<Vec<Head>, SourceError> {
         if !self.has_content() {
             return Err(self.freshness.outage());

@@ -43,6 +43,6 @@ impl Hidden {
 }
 
 /// The path without links, as far as it exists.
-fn resolve(path: &Path) -> Option<PathBuf> {
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().or_else(|| Some(resolve(path.parent()?)?.join(path.file_name()?)))
 }

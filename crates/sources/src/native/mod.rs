@@ -17,6 +17,8 @@ use parking_lot::Mutex;
 
 use self::changes::Changes;
 use self::hidden::Hidden;
+#[cfg(feature = "git")]
+pub(crate) use self::hidden::resolve;
 use self::location::Location;
 use self::roots::Roots;
 pub use self::settings::NativeSettings;
@@ -122,8 +124,16 @@ impl Source for Directories {
     fn heads(&self, at: &Coordinates) -> Result<Vec<Head>, SourceError> {
         let newest = self.versions.lock().front().cloned();
         let snapshot = newest.ok_or_else(|| self.freshness.outage())?;
-        let label = at.label.as_ref().unwrap_or(&self.settings.default_label).clone();
-        Ok(vec![Head { label, snapshot, exact: false }])
+        let labels = match at.label.as_deref() {
+            Some(_) if self.settings.last_label_wins && at.labels().count() > 1 => at.labels().collect(),
+            label => vec![label.unwrap_or(&self.settings.default_label)],
+        };
+        let head = |label: &str| Head { label: label.to_owned(), snapshot: snapshot.clone(), exact: false };
+        Ok(labels.into_iter().map(head).collect())
+    }
+
+    fn labels_share_files(&self) -> bool {
+        true
     }
 
     fn snapshot(&self, version: &str) -> Result<Option<Arc<dyn Snapshot>>, SourceError> {
@@ -137,7 +147,7 @@ impl Source for Directories {
         }
         if self.settings.add_label_locations {
             for location in self.locations.iter().filter(|location| !location.rest.has_placeholder()) {
-                // Unlike everywhere else in Spring, the earlier label wins.
+                // In a list that `heads` left whole, the earlier label wins.
                 for label in label.rsplit(',').map(str::trim).filter(|label| !label.is_empty()) {
                     search.add(&location.base, &location.rest.join(label)?, at, label)?;
                 }

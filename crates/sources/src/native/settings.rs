@@ -10,6 +10,8 @@ pub struct NativeSettings {
     pub search_locations: Vec<String>,
     /// Also search the folder named like the label in each location.
     pub add_label_locations: bool,
+    /// Read each label of a list apart, as Git does. Otherwise their folders are searched together, earlier first.
+    pub last_label_wins: bool,
     /// The label of a request that names none.
     pub default_label: String,
     /// The version that clients are told.
@@ -27,6 +29,7 @@ impl Default for NativeSettings {
         Self {
             search_locations: Vec::new(),
             add_label_locations: true,
+            last_label_wins: true,
             default_label: "master".to_owned(),
             version: None,
             order: None,

@@ -38,7 +38,9 @@ async fn locations_follow_springs_order() {
         write(root, &format!("{folder}/shop.yml"), folder);
     }
     let list = ["file:$/base", "file://$/apps/{application}/{profile}/", "optional:file:$/none/", "$/many/*/"];
-    let backend = NativeBackend::new(&settings(root, &list), &[]).unwrap();
+    let apart = heads(&NativeBackend::new(&settings(root, &list), &[]).unwrap(), Some("v1,v2")).await.unwrap();
+    assert_eq!(apart.iter().map(|head| &head.label).collect::<Vec<_>>(), ["v1", "v2"]);
+    let backend = NativeBackend::new(&NativeSettings { last_label_wins: false, ..settings(root, &list) }, &[]).unwrap();
     assert_eq!(
         locations(&backend, root, &at("shop,cart", "dev,db", Some("v1,v2,unknown"))).await.unwrap(),
         ["base", "apps/shop/dev", "apps/cart/dev", "apps/shop/db", "many/a", "many/b", "base/v2", "base/v1"]

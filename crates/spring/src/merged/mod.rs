@@ -4,6 +4,7 @@ mod properties;
 mod tree;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt::Display;
 
 use confluo_core::views::Layer;
@@ -69,7 +70,7 @@ pub(crate) fn encode(
         }
     }
     let tree = || {
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(merged.iter().map(|(key, _)| *key));
         for (key, winner) in &merged {
             builder.insert(key, &winner.value).map_err(|error| winner.failure(key, error))?;
         }
@@ -87,23 +88,23 @@ pub(crate) fn encode(
     })
 }
 
-/// Keys keep the place of their first appearance, and those with brackets come last. A list is replaced whole.
+/// Keys keep the place of their first appearance, and those with brackets come last, grouped by what precedes the
+/// first. A list is replaced whole. Upstream replaces the whole group, and so loses the other keys of a map.
 fn merge<'a>(layers: &'a [Layer<'a>]) -> Vec<(&'a str, Winner<'a>)> {
     let mut plain = IndexMap::new();
-    let mut bracketed: IndexMap<&str, (usize, Vec<_>)> = IndexMap::new();
+    let mut groups: IndexMap<&str, Vec<_>> = IndexMap::new();
+    let mut owners = HashMap::new();
     for (rank, layer) in layers.iter().enumerate().rev() {
         for (key, property, _) in in_served_order(layer).filter(|(key, ..)| *key != "spring.profiles") {
             let winner = Winner { value: Cow::Borrowed(&property.value), layer, position: property.position };
-            if !key.contains('[') {
+            if let Some((group, _)) = key.split_once('[') {
+                owners.insert(split_list_key(key).0, rank);
+                groups.entry(group).or_default().push((rank, key, winner));
+            } else {
                 plain.insert(key, winner);
-                continue;
             }
-            let (owner, items) = bracketed.entry(split_list_key(key).0).or_default();
-            if std::mem::replace(owner, rank) != rank {
-                items.clear();
-            }
-            items.push((key, winner));
         }
     }
-    plain.into_iter().chain(bracketed.into_values().flat_map(|(_, items)| items)).collect()
+    let kept = groups.into_values().flatten().filter(|(rank, key, _)| owners[split_list_key(key).0] == *rank);
+    plain.into_iter().chain(kept.map(|(_, key, winner)| (key, winner))).collect()
 }

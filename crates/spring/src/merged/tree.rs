@@ -3,7 +3,8 @@
 //! Flat keys can say what a tree cannot: `a` may be a value while `a.b` is another. Whatever has no place under a
 //! name is then spelled out beside it (`a: 1`, `a.b: 2`), which flattens to the same keys again.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
+use std::ops::Range;
 
 use confluo_env::{Value, split_list_key};
 use indexmap::IndexMap;
@@ -23,89 +24,100 @@ pub(super) enum KeyError {
     TooSparse,
 }
 
-#[derive(Default)]
-struct Node<'a> {
-    value: Option<&'a Value>,
-    items: BTreeMap<usize, Node<'a>>,
-    fields: IndexMap<&'a str, Node<'a>>,
-}
-
-#[derive(Default)]
-pub(super) struct Builder<'a> {
-    root: Node<'a>,
-    padding: usize,
-}
-
 pub(super) enum Tree<'a> {
     Null,
     Leaf(&'a Value),
     List(Vec<Tree<'a>>),
-    Map(Vec<(String, Tree<'a>)>),
+    Map(IndexMap<&'a str, Tree<'a>>),
+}
+
+pub(super) struct Builder<'a> {
+    root: Tree<'a>,
+    /// Every key, and every start of a key that an index follows.
+    values: HashSet<&'a str>,
+    lists: HashSet<&'a str>,
+    padding: usize,
 }
 
 impl<'a> Builder<'a> {
+    /// Takes all the keys that will be inserted, so that their order does not decide what nests.
+    pub(super) fn new(keys: impl Iterator<Item = &'a str>) -> Self {
+        let values: HashSet<_> = keys.collect();
+        let lists = values.iter().flat_map(|&key| {
+            let opens = key.match_indices('[').take(MAX_DEPTH).filter(|(at, _)| index(&key[*at..]).is_some());
+            opens.map(|(at, _)| &key[..at])
+        });
+        Self { root: Tree::Map(IndexMap::new()), lists: lists.collect(), values, padding: 0 }
+    }
+
     pub(super) fn insert(&mut self, key: &'a str, value: &'a Value) -> Result<(), KeyError> {
         if key.bytes().filter(|byte| matches!(byte, b'.' | b'[')).count() >= MAX_DEPTH {
             return Err(KeyError::TooDeep);
         }
-        let mut node = &mut self.root;
-        for part in key.split('.') {
-            let (name, mut indexes) = split_list_key(part);
-            if name.is_empty() {
-                return Err(KeyError::Malformed);
-            }
-            node = node.fields.entry(name).or_default();
+        let spelled_out = self.spelled_out(key);
+        let (mut node, mut start) = (&mut self.root, 0);
+        while start <= key.len() {
+            let (name, mut indexes) = match &spelled_out {
+                Some(range) if range.start == start => (&key[range.clone()], ""),
+                _ => split_list_key(key[start..].split('.').next().unwrap_or_default()),
+            };
+            start += name.len() + indexes.len() + 1;
+            node = node.field(name)?;
             while !indexes.is_empty() {
-                let (digits, rest) =
-                    indexes.strip_prefix('[').and_then(|it| it.split_once(']')).ok_or(KeyError::Malformed)?;
-                if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-                    return Err(KeyError::Malformed);
-                }
-                let index: usize = digits.parse().map_err(|_| KeyError::TooSparse)?;
-                let length = node.items.last_key_value().map_or(0, |(last, _)| last + 1);
-                self.padding = self.padding.saturating_add(index.saturating_sub(length));
-                if self.padding > MAX_PADDING {
-                    return Err(KeyError::TooSparse);
-                }
-                (node, indexes) = (node.items.entry(index).or_default(), rest);
+                let (digits, rest) = index(indexes).ok_or(KeyError::Malformed)?;
+                (node, indexes) = (node.item(digits, &mut self.padding)?, rest);
             }
         }
-        node.value = Some(value);
+        *node = Tree::Leaf(value);
         Ok(())
     }
 
     pub(super) fn finish(self) -> Tree<'a> {
-        self.root.into_tree("", &mut Vec::new())
+        self.root
+    }
+
+    /// The stretch of `key` that has to be one name, because something of another shape holds its place.
+    fn spelled_out(&self, key: &str) -> Option<Range<usize>> {
+        let mut clashes = key.match_indices(['.', '[']).filter(|&(at, mark)| {
+            at > 0 && (self.values.contains(&key[..at]) || (mark == "." && self.lists.contains(&key[..at])))
+        });
+        let (at, mark) = clashes.next()?;
+        let start = key[..at].rfind('.').map_or(0, |dot| dot + 1);
+        // An item's fields can still nest, under the name `a[0]`.
+        let is_item = mark == "." && !split_list_key(&key[start..at]).1.is_empty() && clashes.next().is_none();
+        Some(start..if is_item { at } else { key.len() })
     }
 }
 
-impl<'a> Node<'a> {
-    fn add_to(self, name: String, map: &mut Vec<(String, Tree<'a>)>) {
-        let place = map.len();
-        map.push((String::new(), Tree::Null));
-        let tree = self.into_tree(&name, map);
-        map[place] = (name, tree);
+/// The digits of a leading `[12]`, and what follows it.
+fn index(text: &str) -> Option<(&str, &str)> {
+    let (digits, rest) = text.strip_prefix('[')?.split_once(']')?;
+    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some((digits, rest))
+}
+
+impl<'a> Tree<'a> {
+    fn field(&mut self, name: &'a str) -> Result<&mut Self, KeyError> {
+        if matches!(self, Self::Null) {
+            *self = Self::Map(IndexMap::new());
+        }
+        match self {
+            Self::Map(map) if !name.is_empty() => Ok(map.entry(name).or_insert(Self::Null)),
+            _ => Err(KeyError::Malformed),
+        }
     }
 
-    /// What stands under `name`. The rest goes into `beside`, the nearest enclosing map.
-    fn into_tree(self, name: &str, beside: &mut Vec<(String, Tree<'a>)>) -> Tree<'a> {
-        let tree = if let Some(value) = self.value {
-            self.items.into_iter().for_each(|(index, item)| item.add_to(format!("{name}[{index}]"), beside));
-            Tree::Leaf(value)
-        } else if !self.items.is_empty() {
-            let mut list = Vec::new();
-            for (index, item) in self.items {
-                list.resize_with(index, || Tree::Null);
-                list.push(item.into_tree(&format!("{name}[{index}]"), beside));
-            }
-            Tree::List(list)
-        } else {
-            let mut map = Vec::new();
-            self.fields.into_iter().for_each(|(field, node)| node.add_to(field.to_owned(), &mut map));
-            return Tree::Map(map);
-        };
-        self.fields.into_iter().for_each(|(field, node)| node.add_to(format!("{name}.{field}"), beside));
-        tree
+    fn item(&mut self, digits: &str, padding: &mut usize) -> Result<&mut Self, KeyError> {
+        if matches!(self, Self::Null) {
+            *self = Self::List(Vec::new());
+        }
+        let Self::List(list) = self else { return Err(KeyError::Malformed) };
+        let index: usize = digits.parse().map_err(|_| KeyError::TooSparse)?;
+        *padding = padding.saturating_add(index.saturating_sub(list.len()));
+        if *padding > MAX_PADDING {
+            return Err(KeyError::TooSparse);
+        }
+        list.resize_with(list.len().max(index + 1), || Self::Null);
+        Ok(&mut list[index])
     }
 }
 
@@ -113,7 +125,7 @@ impl Tree<'_> {
     /// With `strip_document`, a file that was only a scalar or a list comes back as one.
     pub(super) fn to_yaml(&self, strip_document: bool) -> Result<String, impl std::error::Error + use<>> {
         let tree = match self {
-            Self::Map(map) if strip_document && map.len() == 1 && map[0].0 == "document" => &map[0].1,
+            Self::Map(map) if strip_document && map.len() == 1 => map.get("document").unwrap_or(self),
             _ => self,
         };
         let mut options = serde_saphyr::SerializerOptions::default();
@@ -153,6 +165,8 @@ impl Serialize for Encode<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use confluo_env::{Charset, Format};
     use proptest::collection::btree_map;
     use proptest::prelude::*;
@@ -160,7 +174,7 @@ mod tests {
     use super::*;
 
     fn json(keys: &[&str]) -> Result<String, KeyError> {
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(keys.iter().copied());
         keys.iter().try_for_each(|key| builder.insert(key, &Value::Int(1)))?;
         Ok(serde_json::to_string(&builder.finish()).unwrap())
     }
@@ -169,10 +183,10 @@ mod tests {
     fn keys_nest_and_none_is_lost() {
         for (keys, wanted) in [
             (&["a.b", "a.c[1].d"][..], r#"{"a":{"b":1,"c":[null,{"d":1}]}}"#),
-            (&["a", "a.b.c"], r#"{"a":1,"a.b":{"c":1}}"#),
-            (&["a.b", "a"], r#"{"a":1,"a.b":1}"#),
+            (&["a", "a.b.c"], r#"{"a":1,"a.b.c":1}"#),
+            (&["a.b", "a"], r#"{"a.b":1,"a":1}"#),
             (&["a", "a[0]"], r#"{"a":1,"a[0]":1}"#),
-            (&["a[0]", "a[0].b"], r#"{"a":[1],"a[0].b":1}"#),
+            (&["a[0]", "a[0].b"], r#"{"a":[1],"a[0]":{"b":1}}"#),
             (&["m[x.y][0]"], r#"{"m[x":{"y]":[1]}}"#),
         ] {
             assert_eq!(json(keys).unwrap(), wanted);
@@ -205,7 +219,7 @@ mod tests {
 
         #[test]
         fn yaml_parses_back(pairs in btree_map(r"(a|b|on|404|<<|x y)(\.(a|b|on|404)|\[0\]){0,3}", value(), 1..12)) {
-            let mut builder = Builder::default();
+            let mut builder = Builder::new(pairs.keys().map(String::as_str));
             pairs.iter().for_each(|(key, value)| builder.insert(key, value).unwrap());
             let yaml = builder.finish().to_yaml(false).unwrap();
             let parsed = confluo_env::parse(Format::Yaml, yaml.as_bytes(), Charset::default()).unwrap();

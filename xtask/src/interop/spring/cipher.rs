@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::header::CONTENT_TYPE;
 use tempfile::TempDir;
 
@@ -19,6 +19,10 @@ const TEXT: &str = "text/plain";
 const FORM: &str = "application/x-www-form-urlencoded";
 const TEXT_WITH_CHARSET: &str = "text/plain;charset=UTF-8";
 const STORE_PASSWORD: &str = "store-pass";
+
+const INTACT: &[&str] = &["plain", "a+b", "a b", "in=side", "a%20b%2B", "%C3%A9", "x!*~/:@", "é"];
+const DAMAGED: &[&str] = &["ends=", "ends==", "ab+c/d=="];
+const DAMAGED_IN_A_FORM: &[&str] = &["a&b", "a&b=c"];
 
 struct Keys {
     name: &'static str,
@@ -137,20 +141,30 @@ fn other_routes(pair: &Pair) -> Result<()> {
     for route in ["/key", "/key/shop/dev", "/encrypt/status"] {
         same(gist(get(pair.confluo, route).ask()?), gist(get(pair.spring, route).ask()?)).context(route)?;
     }
-    for body in ["not cipher text", "00112233445566778899aabbccddeeff00", "{key:absent}AAAA"] {
+    for body in
+        ["not cipher text", "00112233445566778899aabbccddeeff00", "{key:absent}00112233445566778899aabbccddeeff00"]
+    {
         let ask = |port| send(port, "/decrypt", TEXT, body).map(gist);
         same(ask(pair.confluo)?, ask(pair.spring)?).context(body)?;
     }
-    Ok(())
+    // With a symmetric key, Spring fails with 500 on text that is shorter than an IV.
+    same(gist(send(pair.confluo, "/decrypt", TEXT, "AAAA")?), (400, r#""INVALID""#.to_owned()))
 }
 
-/// Spring alters some bodies by their media type, and people's secrets depend on how.
+/// Both servers decode a form alike. What Spring damages on top of that, Confluo encrypts as it was sent.
 fn form_posts(pair: &Pair) -> Result<()> {
     for media_type in [FORM, TEXT_WITH_CHARSET, "application/json"] {
-        for body in ["plain", "a+b", "a b", "ends=", "ends==", "in=side", "a%20b%2B", "a&b", "a&b=c", "x!*~/:@", "é"] {
-            let stored =
-                |port| convert(pair.spring, "/decrypt", &send(port, "/encrypt", media_type, body)?.ok()?.text());
-            same(stored(pair.confluo)?, stored(pair.spring)?).with_context(|| format!("`{body}` as {media_type}"))?;
+        let stored =
+            |port, body| convert(pair.spring, "/decrypt", &send(port, "/encrypt", media_type, body)?.ok()?.text());
+        let (mut kept, mut damaged) = (INTACT.to_vec(), DAMAGED.to_vec());
+        if media_type == FORM { &mut damaged } else { &mut kept }.extend(DAMAGED_IN_A_FORM);
+        for body in kept {
+            let context = || format!("`{body}` as {media_type}");
+            same(stored(pair.confluo, body)?, stored(pair.spring, body)?).with_context(context)?;
+        }
+        for body in damaged {
+            ensure!(stored(pair.spring, body)? != body, "Spring no longer damages `{body}` as {media_type}");
+            same(stored(pair.confluo, body)?, body).context(media_type)?;
         }
         // Base64 ends in no, one and two `=` over these lengths.
         for length in [1, 17, 33] {

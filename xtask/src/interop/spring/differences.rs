@@ -2,7 +2,8 @@
 //!
 //! Statuses, media types, values, their types, origins and the order of sources and keys must match. Error bodies and
 //! the layout of JSON and YAML need not. Two differences apply wherever they occur: [`stable_name`] and
-//! [`unescaped`]. Each of the others is a [`Rule`], which a request has to ask for and then must show.
+//! [`unescaped`]. Each of the others is a [`Rule`], which a request has to ask for and then must show. All of them are
+//! listed in `docs/spring.md`.
 
 use std::collections::HashSet;
 use std::str::FromStr;
@@ -26,6 +27,10 @@ pub(super) enum Rule {
     Utf8Properties,
     /// Spring reads any bytes as Latin-1. Confluo answers 500 and names the file and the setting.
     OtherCharset(String),
+    /// Spring's JSON view loses this key. Confluo's is Spring's with the key added.
+    Keeps(String),
+    /// One refuses and the other answers, or they refuse differently: Spring's status, and Confluo's.
+    Statuses(u16, u16),
 }
 
 impl FromStr for Rule {
@@ -38,6 +43,11 @@ impl FromStr for Rule {
             ("fall-through", "") => Self::FallThrough,
             ("utf-8-properties", "") => Self::Utf8Properties,
             ("other-charset", file) => Self::OtherCharset(file.to_owned()),
+            ("keeps", key) => Self::Keeps(key.to_owned()),
+            ("statuses", both) => {
+                let (spring, ours) = both.split_once(' ').context("expected two statuses")?;
+                Self::Statuses(spring.parse()?, ours.parse()?)
+            }
             _ => bail!("unknown rule `{text}`"),
         })
     }
@@ -51,6 +61,11 @@ pub(super) fn compare(pair: &Pair, request: &Request, spring: &Reply, ours: &Rep
         Some(Rule::Undecryptable(file)) => spring.text().contains("\"invalid.") && refuses(file),
         Some(Rule::FallThrough) => spring.status == 200 && ours.status >= 500,
         Some(Rule::OtherCharset(file)) => spring.status == 200 && refuses(file) && refuses("confluo.charset"),
+        Some(Rule::Statuses(theirs, wanted)) => (spring.status, ours.status) == (*theirs, *wanted),
+        Some(Rule::Keeps(key)) => {
+            let mut view = ours.json()?;
+            view.as_object_mut().and_then(|map| map.shift_remove(key)).is_some() && view == spring.json()?
+        }
         Some(Rule::Utf8Properties) => {
             let repaired = spring.text().chars().map(u8::try_from).collect::<Result<Vec<_>, _>>()?;
             return same_json(&serde_json::from_slice(&repaired)?, &ours.json()?);

@@ -19,7 +19,7 @@ use self::server::{Mood, Server};
 use super::*;
 
 fn try_backend(settings: Value, cache: &Path) -> Result<GitBackend, confluo_sources::SettingsError> {
-    GitBackend::new(&serde_json::from_value::<GitSettings>(settings).unwrap(), cache)
+    GitBackend::new(&serde_json::from_value::<GitSettings>(settings).unwrap(), cache, &[])
 }
 
 /// A scratch folder with room for repositories and a cache.
