@@ -13,6 +13,7 @@ mod import;
 mod output;
 mod rotate;
 mod serve;
+mod services;
 mod status;
 mod user;
 
@@ -45,6 +46,7 @@ enum Command {
     Delete(config::Delete),
     History(config::History),
     Diff(config::Diff),
+    Services(services::Services),
     User(user::User),
     Audit(audit::Audit),
     Backup(backup::Backup),
@@ -69,6 +71,7 @@ pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> Result<Ex
         Command::Delete(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Diff(command) => command.run(),
+        Command::Services(command) => command.run(),
         Command::User(command) => command.run(),
         Command::Audit(command) => command.run(),
         Command::Backup(command) => command.run(),

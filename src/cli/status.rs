@@ -25,7 +25,9 @@ impl Status {
         } else {
             show(&status)?;
         }
-        let is_well = status.held.is_empty() && status.sources.iter().all(|source| source.failure.is_none());
+        let is_well = status.held.is_empty()
+            && status.mounts.is_empty()
+            && status.sources.iter().all(|source| source.failure.is_none());
         Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
@@ -40,8 +42,9 @@ fn show(status: &wire::Status) -> Result<(), CliError> {
         output::table(["SOURCE", "STATE"], rows)?;
         output::text("\n")?;
     }
+    status.mounts.iter().try_for_each(|problem| output::text(&format!("{problem}\n")))?;
     if status.held.is_empty() {
-        return output::text("Nothing is held back.\n");
+        return output::text(if status.mounts.is_empty() { "Nothing is held back.\n" } else { "" });
     }
     let rows = status.held.iter().map(|held| {
         let (served, rejected) = (short(&held.served), short(&held.rejected));

@@ -75,7 +75,11 @@ impl Connections {
                 let (protocol, stop) = (protocol.clone(), all.stop.clone());
                 // Two kinds of task, so that a plain connection does not carry the size of a TLS session.
                 match tls.clone() {
-                    None => all.tasks.spawn(async move { protocol.serve(stream, peer, &stop).await }),
+                    None => all.tasks.spawn(async move {
+                        #[cfg(target_os = "linux")]
+                        let stream = super::socket::Socket(stream);
+                        protocol.serve(stream, peer, &stop).await;
+                    }),
                     Some(tls) => all.tasks.spawn(async move {
                         if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
                             protocol.serve(stream, peer, &stop).await;

@@ -3,6 +3,9 @@
 mod adapters;
 mod listen;
 mod log;
+mod probe;
+#[cfg(target_os = "linux")]
+mod socket;
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
@@ -12,6 +15,7 @@ use std::time::Duration;
 
 use confluo_core::access::{ADMIN, Access, AccessError};
 use confluo_core::configs::{self, ConfigError, Configs};
+use confluo_core::registry::{self, Member, RegistryError};
 use confluo_core::views::{ViewError, Views};
 use confluo_nacos::Nacos;
 use confluo_protocol::nacos::GRPC_PORT_OFFSET;
@@ -39,6 +43,8 @@ pub(crate) enum ServeError {
     Access(#[from] AccessError),
     #[error(transparent)]
     Configs(#[from] ConfigError),
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
     #[error(transparent)]
     Source(#[from] ViewError),
     #[error("cannot listen on {address} ({option}): {cause}")]
@@ -80,6 +86,9 @@ struct Server {
     ready: watch::Sender<bool>,
     views: Arc<Views>,
     nacos: Nacos,
+    registry: registry::Registry,
+    /// Keeps the server listed in its own registry.
+    listed: Member,
 }
 
 impl Server {
@@ -99,16 +108,19 @@ impl Server {
         let configs = Configs::open(store.clone(), configs::Settings { quotas: own.quotas.clone(), mounts }).await?;
         let served = served.unwrap_or_else(|| configs.backend());
         let views = Views::open(served, store.clone(), access.clone(), views).await?;
+        let registry = registry::Registry::open(store.clone(), &own.data_dir, own.registry.core()).await?;
 
         let scheme = if tls.is_some() { "https" } else { "http" };
         let spring_path = format!("{}{}", spring.context_path, spring.prefix);
         let admin_url = format!("{scheme}://{}", admin_port.local_addr()?);
         let mut metrics = Registry::with_prefix("confluo");
         views.register(&mut metrics);
+        registry.register_metrics(&mut metrics);
         let spring = Spring::new(spring, views.clone(), access.clone(), keys.clone(), &mut metrics);
 
         let nacos = Nacos::new(confluo_nacos::Parts {
             configs: configs.clone(),
+            registry: registry.clone(),
             access: access.clone(),
             metrics: &mut metrics,
         });
@@ -119,6 +131,7 @@ impl Server {
             access: access.clone(),
             store: store.clone(),
             configs,
+            registry: registry.clone(),
             views: views.clone(),
             keys,
             metrics: Arc::new(metrics),
@@ -132,6 +145,12 @@ impl Server {
         // Clients' ports open only now, so a client that finds them closed moves on to its next server.
         let spring_port = listen(port, "--port")?;
         let spring_url = format!("{scheme}://{}{spring_path}", spring_port.local_addr()?);
+        let mut listed = registry.member();
+        if let Some((service, instance)) =
+            own.registry.own_instance(spring_port.local_addr()?, &spring_path, tls.is_some())?
+        {
+            listed.register(&service, vec![instance])?;
+        }
         if let Some(port) = own.nacos.port() {
             let tls = tls.as_ref().filter(|_| own.nacos.tls());
             connections.accept(
@@ -143,6 +162,8 @@ impl Server {
         }
         connections.accept(spring_port, tls.as_ref(), Http(spring));
         tokio::spawn(views.clone().maintain());
+        tokio::spawn(registry.clone().maintain());
+        tokio::spawn(registry.clone().keep_checked(Arc::new(probe::Checks(own.outbound.allow.clone()))));
         tokio::spawn(compact(store, own.retention()));
         ready.send_replace(true);
 
@@ -150,16 +171,19 @@ impl Server {
         if let Some(file) = access.new_admin_password() {
             welcome(file, &spring_url);
         }
-        Ok(Self { connections, ready, views, nacos })
+        Ok(Self { connections, ready, views, nacos, registry, listed })
     }
 
     async fn stop(self) -> Result<(), ServeError> {
         tracing::info!("stopping");
         self.ready.send_replace(false);
+        drop(self.listed);
+        self.registry.stop();
         self.nacos.shut_down();
         if !self.connections.close(GRACE).await {
             tracing::warn!("some requests did not finish in time");
         }
+        self.registry.save().await;
         self.views.save().await?;
         tracing::info!("stopped");
         Ok(())

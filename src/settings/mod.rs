@@ -3,10 +3,11 @@
 pub(crate) mod arguments;
 mod backend;
 mod own;
+mod private;
+mod registry;
 mod tls;
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use confluo_cipher::Keys;
@@ -21,6 +22,7 @@ use serde::de::IgnoredAny;
 
 pub(crate) use self::backend::{BackendKind, BackendSettings};
 pub(crate) use self::own::{LogFormat, LogSettings, MountSettings, Own};
+use self::private::Private;
 
 pub(crate) const CONFIG_SERVER: &str = "spring.cloud.config.server";
 
@@ -29,7 +31,7 @@ const CLIENT_VARIABLES: [&str; 5] =
     ["CONFLUO_SERVER", "CONFLUO_USER", "CONFLUO_PASSWORD", "CONFLUO_CA_FILE", "CONFLUO_NAMESPACE"];
 
 /// Upstream's settings that change nothing here.
-const MEANINGLESS: [&str; 7] = [
+const MEANINGLESS: [&str; 8] = [
     "spring.cloud.config.server.bootstrap",
     "spring.cloud.config.server.default-application-name",
     "spring.cloud.config.server.default-label",
@@ -37,6 +39,7 @@ const MEANINGLESS: [&str; 7] = [
     "spring.cloud.config.server.enabled",
     "spring.cloud.config.server.encrypt.prefix-invalid-properties",
     "spring.cloud.config.server.fail-on-composite-error",
+    "spring.cloud.config.server.ignore-unresolvable-nested-placeholders",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +73,7 @@ pub(crate) struct Settings {
     pub(crate) views: views::Settings,
     pub(crate) spring: confluo_spring::Settings,
     /// The server's own files, which are never served.
-    pub(crate) private: Vec<PathBuf>,
+    pub(crate) private: Private,
     /// Settings that were accepted and mean nothing here.
     pub(crate) ignored: Vec<String>,
 }
@@ -121,8 +124,7 @@ impl Settings {
             ignored.extend(environment.origin(key).map(|_| key.to_owned()));
             environment.bind::<Option<IgnoredAny>>(key)?;
         }
-        let mut private = [environment.files(), keys.files(), &tls_files.unwrap_or_default()].concat();
-        private.push(own.data_dir.clone());
+        let private = Private::new(environment.files(), keys.files(), &tls_files.unwrap_or_default(), &own.data_dir);
 
         let cache_bytes = own.cache_size.0 / 2;
         let show_details: Option<String> = environment.bind("management.endpoint.health.show-details")?;

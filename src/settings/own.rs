@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use confluo_core::access::{self, Cidr, Network};
+use confluo_core::access::{self, AllowList, Cidr, Network};
 use confluo_core::configs::Quota;
 use confluo_env::{Charset, DataSize};
 use confluo_sources::{GitSettings, NativeSettings};
@@ -13,6 +13,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::SettingsError;
+use super::registry::RegistrySettings;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -25,6 +26,8 @@ pub(crate) struct Own {
     pub(crate) log: LogSettings,
     pub(crate) quotas: Vec<Quota>,
     pub(crate) mounts: IndexMap<String, MountSettings>,
+    pub(crate) registry: RegistrySettings,
+    pub(crate) outbound: Outbound,
     history: History,
     access: Access,
 }
@@ -40,6 +43,8 @@ impl Default for Own {
             log: LogSettings::default(),
             quotas: Vec::new(),
             mounts: IndexMap::new(),
+            registry: RegistrySettings::default(),
+            outbound: Outbound::default(),
             history: History::default(),
             access: Access::default(),
         }
@@ -59,6 +64,12 @@ pub(crate) struct Nacos {
     enabled: Option<bool>,
     port: Option<u16>,
     tls: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Outbound {
+    pub(crate) allow: AllowList,
 }
 
 impl Admin {

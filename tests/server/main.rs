@@ -8,6 +8,7 @@ mod gate;
 mod operation;
 mod rights;
 mod routes;
+mod services;
 mod settings;
 mod support;
 mod tools;

@@ -12,6 +12,7 @@ mod history;
 mod namespaces;
 mod probes;
 mod served;
+mod services;
 mod transfer;
 mod users;
 pub mod wire;
@@ -48,6 +49,8 @@ pub struct Parts {
     pub store: Store,
     /// Namespaces and their configurations.
     pub configs: Configs,
+    /// Services and their instances.
+    pub registry: confluo_core::registry::Registry,
     /// What applications are served.
     pub views: Arc<Views>,
     /// The keys for `{cipher}` values.
@@ -75,6 +78,7 @@ pub fn router(parts: Parts) -> Router {
         .merge(history::routes())
         .merge(namespaces::routes())
         .merge(served::routes())
+        .merge(services::routes())
         .merge(transfer::routes())
         .merge(users::routes());
     Routes::new()

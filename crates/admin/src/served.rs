@@ -56,7 +56,8 @@ async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Json<
         SourceState { name: source.name, failure, failing_since_ms: since.map(milliseconds) }
     });
     let held = status.holds.iter().filter(|hold| is_shown(hold)).map(|hold| held(hold));
-    Json(Status { sources: sources.collect(), held: held.collect() })
+    let mounts = user.caller.is_administrator().then(|| crate::namespaces::mount_problems(&parts.configs));
+    Json(Status { sources: sources.collect(), held: held.collect(), mounts: mounts.unwrap_or_default() })
 }
 
 /// `POST /encrypt`. The text may start with prefixes such as `{key:alias}`, and the answer starts with `{cipher}`.

@@ -1,7 +1,5 @@
 //! Who gets which version: the one mechanism behind gray releases, canaries, pins and rollback.
 
-use std::sync::Arc;
-
 use compact_str::CompactString;
 
 /// What a release may know about the one who asks. None of it is proof of identity.
@@ -92,28 +90,6 @@ impl<V> Release<V> {
     pub fn withdraw(&mut self, name: &str) -> Option<Variant<V>> {
         let place = self.variants.iter().position(|variant| variant.name == name)?;
         Some(self.variants.remove(place))
-    }
-}
-
-/// The versions that one request gets in place of the stable ones, by label. Clones are cheap.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Pin(Option<Arc<[(CompactString, CompactString)]>>);
-
-impl Pin {
-    /// Pins each label to a version.
-    pub fn of<'a>(versions: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let versions: Arc<[_]> = versions.into_iter().map(|(label, version)| (label.into(), version.into())).collect();
-        Self(Some(versions).filter(|versions| !versions.is_empty()))
-    }
-
-    /// Whether it leaves every label on its stable version.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// The version that `label` is pinned to.
-    pub fn version(&self, label: &str) -> Option<&str> {
-        self.0.as_deref()?.iter().find(|(pinned, _)| pinned == label).map(|(_, version)| version.as_str())
     }
 }
 

@@ -29,6 +29,9 @@ pub(crate) enum Kind {
     OverLimit,
     NoSuchNamespace,
     NamespaceExists,
+    NoSuchService,
+    ServiceExists,
+    NoSuchInstance,
     WrongMethod,
     Unsupported,
     /// A mount or the store has failed, or the server is stopping.
@@ -40,7 +43,7 @@ impl Kind {
         Failure { kind: self, message: message.to_string() }
     }
 
-    fn of_store(error: &StoreError) -> Self {
+    pub(crate) fn of_store(error: &StoreError) -> Self {
         match error {
             StoreError::Invalid(_) => Self::TooLarge,
             _ => Self::Unavailable,

@@ -1,4 +1,4 @@
-//! Nacos's gRPC and HTTP protocols, served from the core's configurations.
+//! Nacos's gRPC and HTTP protocols, served from the core's configurations and registry.
 //!
 //! The binary accepts connections and hands each to a [`Nacos`].
 
@@ -6,6 +6,7 @@ mod failure;
 mod grpc;
 mod http;
 mod mounts;
+mod naming;
 mod write;
 
 use std::net::SocketAddr;
@@ -21,6 +22,8 @@ use tokio::sync::watch;
 pub struct Parts<'a> {
     /// The configurations, already loaded.
     pub configs: Configs,
+    /// Services and their instances.
+    pub registry: confluo_core::registry::Registry,
     /// Users and their rights.
     pub access: Arc<Access>,
     /// Gets the metrics, under the prefix `nacos`.
@@ -33,6 +36,7 @@ pub struct Nacos(Arc<Shared>);
 
 struct Shared {
     configs: Configs,
+    registry: confluo_core::registry::Registry,
     access: Arc<Access>,
     grpc: grpc::Metrics,
     http: http::Metrics,
@@ -41,11 +45,12 @@ struct Shared {
 
 impl Nacos {
     /// Starts nothing: all work happens on the tasks that serve connections.
-    pub fn new(Parts { configs, access, metrics }: Parts<'_>) -> Self {
+    pub fn new(Parts { configs, registry, access, metrics }: Parts<'_>) -> Self {
         let metrics = metrics.sub_registry_with_prefix("nacos");
         metrics.register_collector(Box::new(mounts::Metrics(configs.clone())));
         Self(Arc::new(Shared {
             configs,
+            registry,
             access,
             grpc: grpc::Metrics::new(metrics),
             http: http::Metrics::new(metrics),

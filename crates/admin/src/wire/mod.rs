@@ -5,6 +5,7 @@
 
 mod configs;
 mod served;
+mod services;
 mod transfer;
 mod users;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::configs::*;
 pub use self::served::*;
+pub use self::services::*;
 pub use self::transfer::*;
 pub use self::users::*;
 

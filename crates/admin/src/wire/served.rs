@@ -32,6 +32,8 @@ pub struct Explain {
 pub struct Status {
     pub sources: Vec<SourceState>,
     pub held: Vec<Held>,
+    /// What is stale or held back in mounted namespaces.
+    pub mounts: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -79,7 +79,8 @@ impl Caller {
     /// Whether the caller has `right` on one service: to read is to find its instances, and to write is to change them.
     pub fn may_service(&self, right: Right, namespace: &str, group: &str, service: &str) -> bool {
         let powers = self.0.powers.load();
-        powers.everywhere(right) || powers.namespaces(right).any(|scope| scope.covers_service(namespace, group, service))
+        powers.everywhere(right)
+            || powers.namespaces(right).any(|scope| scope.covers_service(namespace, group, service))
     }
 
     /// Whether any grant of the caller bears on `namespace`.

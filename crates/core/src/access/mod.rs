@@ -10,6 +10,7 @@ mod directory;
 mod grant;
 mod login;
 mod network;
+mod outbound;
 mod password;
 mod pattern;
 mod resource;
@@ -36,6 +37,7 @@ pub use self::directory::{Directory, Edit, Holder, MAX_HELD, MAX_HOLDERS, MAX_NA
 pub use self::grant::{Grant, GrantError, MAX_GRANT, Right};
 pub use self::login::{AuthError, Credentials, MAX_SEEN};
 pub use self::network::{Cidr, CidrError, Network};
+pub use self::outbound::{AllowList, CallError};
 use self::password::{Fingerprint, Fingerprinter};
 pub use self::password::{MAX_BCRYPT_COST, MAX_PASSWORD, PasswordHash};
 pub(crate) use self::pattern::matches as wildcard_matches;

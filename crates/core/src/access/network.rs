@@ -54,7 +54,7 @@ impl Network {
     }
 }
 
-fn contains(ranges: &[Cidr], address: IpAddr) -> bool {
+pub(super) fn contains(ranges: &[Cidr], address: IpAddr) -> bool {
     ranges.iter().any(|range| range.0.contains(&address))
 }
 

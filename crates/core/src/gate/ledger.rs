@@ -119,7 +119,6 @@ pub(crate) struct Ledger {
     tickets: AtomicU64,
     applications: AtomicU64,
     pub(super) changed: Notify,
-    pub(super) steering: super::steering::Steering,
 }
 
 impl Ledger {

@@ -8,7 +8,6 @@ mod files;
 mod ledger;
 mod reader;
 mod saved;
-mod steering;
 
 use std::sync::Arc;
 use std::time::SystemTime;

@@ -65,6 +65,11 @@ impl ServiceKey {
         &self.text[self.name_start.into()..]
     }
 
+    /// Whether its group and name match these patterns, in which `*` stands for any text.
+    pub fn matches(&self, group: &str, name: &str) -> bool {
+        wildcard_matches(group, self.group()) && wildcard_matches(name, self.name())
+    }
+
     /// Whether `caller` has `right` on this service.
     pub fn allows(&self, caller: &Caller, right: Right) -> bool {
         caller.may_service(right, self.namespace(), self.group(), self.name())
@@ -129,9 +134,7 @@ impl ServicePattern {
 
     /// Whether `key` is one of them.
     pub fn matches(&self, key: &ServiceKey) -> bool {
-        self.namespace == key.namespace()
-            && wildcard_matches(&self.group, key.group())
-            && wildcard_matches(&self.name, key.name())
+        self.namespace == key.namespace() && key.matches(&self.group, &self.name)
     }
 
     /// This pattern, if `caller` has any right in its namespace. One who has none would take it for empty.

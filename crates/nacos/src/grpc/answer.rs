@@ -7,6 +7,10 @@ use confluo_protocol::nacos::config::{
     ConfigBatchListenRequest, ConfigPublishRequest, ConfigQueryRequest, ConfigRemoveRequest,
 };
 use confluo_protocol::nacos::fuzzy::ConfigFuzzyWatchRequest;
+use confluo_protocol::nacos::naming::{
+    BatchInstanceRequest, InstanceRequest, NamingFuzzyWatchRequest, PersistentInstanceRequest, ServiceListRequest,
+    ServiceQueryRequest, SubscribeServiceRequest,
+};
 use confluo_protocol::nacos::session::{ErrorResponse, HealthCheckRequest, ServerCheckRequest};
 use confluo_protocol::nacos::{Call, Message, Payload, PayloadError, Reply, Status, code};
 
@@ -19,6 +23,13 @@ pub(super) enum Kind {
     Remove,
     Listen,
     FuzzyWatch,
+    Instance,
+    BatchInstance,
+    PersistentInstance,
+    Subscribe,
+    ServiceQuery,
+    ServiceList,
+    ServiceWatch,
     HealthCheck,
     ServerCheck,
     Other,
@@ -34,12 +45,19 @@ pub(super) struct Answer {
 
 impl Kind {
     /// In the order of their numbers.
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 15] = [
         Self::Query,
         Self::Publish,
         Self::Remove,
         Self::Listen,
         Self::FuzzyWatch,
+        Self::Instance,
+        Self::BatchInstance,
+        Self::PersistentInstance,
+        Self::Subscribe,
+        Self::ServiceQuery,
+        Self::ServiceList,
+        Self::ServiceWatch,
         Self::HealthCheck,
         Self::ServerCheck,
         Self::Other,
@@ -58,6 +76,13 @@ impl Kind {
             Self::Remove => ConfigRemoveRequest::TYPE,
             Self::Listen => ConfigBatchListenRequest::TYPE,
             Self::FuzzyWatch => ConfigFuzzyWatchRequest::TYPE,
+            Self::Instance => InstanceRequest::TYPE,
+            Self::BatchInstance => BatchInstanceRequest::TYPE,
+            Self::PersistentInstance => PersistentInstanceRequest::TYPE,
+            Self::Subscribe => SubscribeServiceRequest::TYPE,
+            Self::ServiceQuery => ServiceQueryRequest::TYPE,
+            Self::ServiceList => ServiceListRequest::TYPE,
+            Self::ServiceWatch => NamingFuzzyWatchRequest::TYPE,
             Self::HealthCheck => HealthCheckRequest::TYPE,
             Self::ServerCheck => ServerCheckRequest::TYPE,
             Self::Other => "other",
@@ -76,9 +101,11 @@ impl Kind {
         outcome.map_or_else(|refusal| self.refuse(refusal), |()| self.answer(DONE[self as usize].clone()))
     }
 
-    /// A failure in the request's own response type, which SDKs do not retry. Only an unparsable body is not typed.
+    /// A failure in the request's own response type, which SDKs do not retry. An unparsable body is not typed, nor is
+    /// a refused list of services or instances, which some SDKs would take for an empty one.
     pub(super) fn refuse(self, Refusal { code, message }: Refusal) -> Answer {
-        let form = if code == code::UNPARSABLE { Self::Other } else { self };
+        let is_list = matches!(self, Self::Subscribe | Self::ServiceQuery | Self::ServiceList);
+        let form = if code == code::UNPARSABLE || is_list { Self::Other } else { self };
         Answer { kind: self, code, message: form.bare(Status::failed(code, message)) }
     }
 
@@ -92,6 +119,12 @@ impl Kind {
             Self::Remove => to::<ConfigRemoveRequest>(status),
             Self::Listen => to::<ConfigBatchListenRequest>(status),
             Self::FuzzyWatch => to::<ConfigFuzzyWatchRequest>(status),
+            Self::Instance | Self::PersistentInstance => to::<InstanceRequest>(status),
+            Self::BatchInstance => to::<BatchInstanceRequest>(status),
+            Self::Subscribe => to::<SubscribeServiceRequest>(status),
+            Self::ServiceQuery => to::<ServiceQueryRequest>(status),
+            Self::ServiceList => to::<ServiceListRequest>(status),
+            Self::ServiceWatch => to::<NamingFuzzyWatchRequest>(status),
             Self::HealthCheck => to::<HealthCheckRequest>(status),
             Self::ServerCheck => to::<ServerCheckRequest>(status),
             Self::Other => Payload::reply(&Reply { status, body: ErrorResponse {} }),

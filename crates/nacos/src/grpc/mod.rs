@@ -15,6 +15,7 @@ mod cork;
 mod fuzzy;
 mod listens;
 mod metrics;
+mod naming;
 mod pushes;
 mod query;
 mod requests;

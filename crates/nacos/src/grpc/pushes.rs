@@ -30,6 +30,8 @@ pub(super) enum Subject {
     Batch(Arc<str>, usize),
     /// All of a pattern's first batches have been acked.
     Finished(Arc<str>),
+    /// Something about services.
+    Naming(super::naming::Topic),
 }
 
 struct Push {
@@ -71,6 +73,10 @@ impl Pushes {
         let subject = self.by_id.remove(&id)?.subject;
         self.by_subject.remove(&subject);
         Some(subject)
+    }
+
+    pub(super) fn is_owed(&self, subject: &Subject) -> bool {
+        self.by_subject.contains_key(subject)
     }
 
     pub(super) fn has_unsent(&self) -> bool {

@@ -10,6 +10,7 @@ use confluo_protocol::nacos::session::ServerCheckResponse;
 use confluo_protocol::nacos::{ACCESS_TOKEN, Payload, Reply, code};
 
 use super::answer::{Answer, Kind, Refusal};
+use super::naming;
 use super::query::query;
 use super::session::Session;
 use crate::Shared;
@@ -63,7 +64,7 @@ impl Peer {
             Kind::Other => kind.refuse(unsupported(request.kind())),
             _ => {
                 return self
-                    .handle_config(kind, &request)
+                    .handle_guarded(kind, &request)
                     .unwrap_or_else(|refusal| Handling::Done(kind.refuse(refusal)));
             }
         })
@@ -76,7 +77,7 @@ impl Peer {
     }
 
     /// A stranger's body is never parsed.
-    fn handle_config(&mut self, kind: Kind, request: &Payload) -> Result<Handling, Refusal> {
+    fn handle_guarded(&mut self, kind: Kind, request: &Payload) -> Result<Handling, Refusal> {
         let caller = self.caller(request)?;
         if kind != Kind::Publish && request.json().len() > MAX_BODY {
             return Err(Refusal::new(code::INVALID, format!("a {} may have {MAX_BODY} bytes", kind.name())));
@@ -98,7 +99,8 @@ impl Peer {
                 kind.answer(Payload::reply(&session.listen(&caller, request.body()?)?).frame())
             }
             (Kind::FuzzyWatch, Some(session)) => kind.conclude(session.watch(caller, &request.body()?)),
-            _ => return Err(unsupported(request.kind())),
+            (_, Some(session)) => return naming::handle(session.naming(), caller, ip, kind, request),
+            (_, None) => return Err(unsupported(request.kind())),
         };
         Ok(Handling::Done(answer))
     }
@@ -109,9 +111,6 @@ fn writing(kind: Kind, write: impl Future<Output = Result<(), Refusal>> + Send +
 }
 
 fn unsupported(name: &str) -> Refusal {
-    let is_naming = ["Instance", "Service", "Naming"].iter().any(|word| name.contains(word));
-    let cause =
-        if is_naming { "this server has configuration only, no naming (service discovery)" } else { "unknown type" };
     let shown = &name[..name.floor_char_boundary(MAX_NAME_SHOWN)];
-    Refusal::new(code::NO_HANDLER, format!("{shown} is not supported: {cause}"))
+    Refusal::new(code::NO_HANDLER, format!("{shown} is not supported"))
 }

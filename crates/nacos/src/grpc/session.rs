@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
+use bytes::Bytes;
 use compact_str::{CompactString, ToCompactString};
 use confluo_core::access::Caller;
 use confluo_core::configs::{Client, Key, Listener, Listening};
@@ -17,6 +18,7 @@ use super::answer::Refusal;
 use super::fuzzy::Watches;
 use super::listens::Listens;
 use super::metrics::Held;
+use super::naming::Naming;
 use super::pushes::{Pushes, Subject};
 use super::requests::Peer;
 use crate::Shared;
@@ -30,6 +32,7 @@ pub(super) struct Session {
     listening: Listening,
     listens: Listens,
     watches: Watches,
+    naming: Option<Box<Naming>>,
     pub(super) pushes: Pushes,
     _counted: Held,
 }
@@ -83,6 +86,7 @@ impl Session {
             mailbox,
             listens: Listens::default(),
             watches: Watches::default(),
+            naming: None,
             pushes: Pushes::default(),
             _counted: Held::new(&peer.shared.grpc.sessions),
         }
@@ -105,10 +109,17 @@ impl Session {
         self.watches.update(&self.listening, &mut self.pushes, caller, request)
     }
 
+    pub(super) fn naming(&mut self) -> (&mut Naming, &mut Pushes) {
+        let Mailbox { address, waker, .. } = &*self.mailbox;
+        let new = || Box::new(Naming::new(&self.shared.registry, address.clone(), waker.clone()));
+        (self.naming.get_or_insert_with(new), &mut self.pushes)
+    }
+
     /// Ends the listens and watches whose users have lost the right.
     pub(super) fn check_rights(&mut self) {
         self.listens.check_rights(&self.listening);
         self.watches.check_rights(&self.listening, &mut self.pushes);
+        self.naming.iter_mut().for_each(|naming| naming.check_rights(&mut self.pushes));
     }
 
     pub(super) fn read_mailbox(&mut self) {
@@ -119,24 +130,26 @@ impl Session {
                 Note::Presence(key) => self.watches.presence_changed(key, &mut self.pushes),
             }
         }
+        self.naming.iter_mut().for_each(|naming| naming.read_mailbox(&mut self.pushes));
     }
 
     /// Words the next push in the queue, unless it has lost its point.
-    pub(super) fn next_push(&mut self) -> Option<Payload> {
+    pub(super) fn next_push(&mut self) -> Option<Bytes> {
         let (id, subject) = self.pushes.take()?;
         let (configs, request_id) = (&self.shared.configs, &id.to_compact_string());
         let push = match &subject {
-            Subject::Probe => Some(Payload::request(&ClientDetectionRequest {}, request_id)),
+            Subject::Probe => Some(Payload::request(&ClientDetectionRequest {}, request_id).frame()),
             Subject::Change(key, spelling) => {
-                self.listens.notice(key, *spelling).map(|notice| Payload::request(&notice, request_id))
+                self.listens.notice(key, *spelling).map(|notice| Payload::request(&notice, request_id).frame())
             }
             Subject::Presence(key) => {
-                self.watches.notice(configs, key).map(|notice| Payload::request(&notice, request_id))
+                self.watches.notice(configs, key).map(|notice| Payload::request(&notice, request_id).frame())
             }
             Subject::Batch(pattern, number) => {
-                self.watches.batch(configs, pattern, *number).map(|batch| Payload::request(&batch, request_id))
+                self.watches.batch(configs, pattern, *number).map(|batch| Payload::request(&batch, request_id).frame())
             }
-            Subject::Finished(pattern) => Some(Payload::request(&Watches::finished(pattern), request_id)),
+            Subject::Finished(pattern) => Some(Payload::request(&Watches::finished(pattern), request_id).frame()),
+            Subject::Naming(topic) => self.naming.as_mut().and_then(|naming| naming.word(topic, request_id)),
         };
         match push {
             Some(_) => drop(self.shared.grpc.pushes.inc()),
@@ -147,9 +160,14 @@ impl Session {
 
     /// An ack that reports a failure counts as none, so the push is repeated.
     pub(super) fn acked(&mut self, ack: &Status) {
-        let settled = ack.request_id.parse().ok().filter(|_| ack.is_ok()).and_then(|id| self.pushes.settle(id));
+        if !ack.is_ok() {
+            return;
+        }
+        let settled = ack.request_id.parse().ok().and_then(|id| self.pushes.settle(id));
         if let Some(Subject::Batch(pattern, _)) = settled {
             self.watches.batch_acked(pattern, &mut self.pushes);
+        } else if let Some(naming) = &mut self.naming {
+            naming.acked(&ack.request_id, settled.as_ref(), &mut self.pushes);
         }
     }
 }

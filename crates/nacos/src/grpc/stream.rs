@@ -3,6 +3,7 @@
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use confluo_protocol::nacos::naming::PERSISTENT_BY_GRPC;
 use confluo_protocol::nacos::session::{ConnectResetRequest, ConnectionSetupRequest, FUZZY_WATCH, SetupAckRequest};
 use confluo_protocol::nacos::{Message, Payload, PayloadError};
 use h2::SendStream;
@@ -44,8 +45,9 @@ impl Stream {
             None if payload.kind() == ConnectionSetupRequest::TYPE => {
                 let setup: ConnectionSetupRequest = payload.body()?;
                 if setup.ability_table.is_some() {
-                    let ack = SetupAckRequest { ability_table: [(FUZZY_WATCH.to_owned(), true)].into() };
-                    self.send(&Payload::request(&ack, UNTRACKED));
+                    let abilities = [FUZZY_WATCH, PERSISTENT_BY_GRPC].map(|name| (name.to_owned(), true));
+                    let ack = SetupAckRequest { ability_table: abilities.into() };
+                    self.send(Payload::request(&ack, UNTRACKED).frame());
                 }
                 peer.session = Some(Session::new(peer, &setup, payload.client_ip(), cx.waker().clone()));
             }
@@ -61,14 +63,14 @@ impl Stream {
             while self.out.capacity() == 0 {
                 let Poll::Ready(Some(Ok(_))) = self.out.poll_capacity(cx) else { return };
             }
-            session.next_push().iter().for_each(|push| self.send(push));
+            session.next_push().into_iter().for_each(|push| self.send(push));
         }
     }
 
     /// Asks the client to reconnect, and fails the stream for the SDKs that ignore the request. After a clean end
     /// Python would not reconnect, and would hear nothing until its sweep five minutes later.
     pub(super) fn reset(mut self) {
-        self.send(&Payload::request(&ConnectResetRequest {}, UNTRACKED));
+        self.send(Payload::request(&ConnectResetRequest {}, UNTRACKED).frame());
         let _ = wire::break_off(&mut self.out);
     }
 
@@ -77,7 +79,7 @@ impl Stream {
     }
 
     /// If the stream was reset, the next read finds that out.
-    fn send(&mut self, payload: &Payload) {
-        let _ = self.out.send_data(payload.frame(), false);
+    fn send(&mut self, message: Bytes) {
+        let _ = self.out.send_data(message, false);
     }
 }

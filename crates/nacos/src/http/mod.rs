@@ -8,6 +8,7 @@ mod configs;
 mod form;
 mod history;
 mod namespaces;
+mod naming;
 mod open;
 mod poll;
 mod read;

@@ -30,7 +30,6 @@ pub(super) async fn answer(
         Open::FirstAdministrator => Ok(reply::envelope(409, "there is an administrator already", Value::Null)),
         Open::Ready(_) if *shared.stopping.borrow() => Err(Kind::Unavailable.because("the server is stopping")),
         Open::Alive(body) | Open::Ready(body) => Ok(reply::body(if body.starts_with('{') { JSON } else { TEXT }, body)),
-        Open::Naming => Err(Kind::Unsupported.because("naming (service discovery) is not supported")),
         Open::Unknown => Ok(api.refusal(&Kind::NotFound.because("Confluo has no such route"))),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use super::reply::{Answer, Api};
-use super::{configs, history, namespaces, poll, read, search, transfer, users};
+use super::{configs, history, namespaces, naming, poll, read, search, transfer, users};
 use crate::failure::Kind;
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,6 @@ pub(super) enum Open {
     Alive(&'static str),
     /// The same, but it fails once the server is stopping.
     Ready(&'static str),
-    Naming,
     Unknown,
 }
 
@@ -48,6 +47,7 @@ pub(super) enum Resource {
     NamespaceList,
     NamespaceCheck,
     Directory(users::Table, users::Listing),
+    Naming(naming::Resource),
 }
 
 const UP: &str = r#"{"status":"UP"}"#;
@@ -77,7 +77,6 @@ impl Open {
             "/v2/console/health/readiness" | "/v3/admin/core/state/readiness" => Self::Ready(OK),
             "/v1/cs/health" => Self::Ready("UP"),
             "/v1/ns/operator/metrics" | "/actuator/health" => Self::Ready(UP),
-            _ if path.contains("/ns/") => Self::Naming,
             _ => Self::Unknown,
         }
     }
@@ -118,7 +117,7 @@ impl Resource {
             }
             "/v1/auth/users/search" | "/v3/auth/user/search" => Self::Directory(Table::Users, Listing::Names),
             "/v1/auth/roles/search" | "/v3/auth/role/search" => Self::Directory(Table::Roles, Listing::Names),
-            _ => return None,
+            _ => Self::Naming(naming::Resource::of(path)?),
         })
     }
 
@@ -147,6 +146,7 @@ impl Resource {
 pub(super) async fn dispatch(resource: Resource, call: &Call<'_>) -> Answer {
     match resource.selected(call) {
         Resource::Content if call.method() == "GET" => read::content(call),
+        Resource::Naming(resource) => naming::answer(resource, call).await,
         // Boxed, so that the future of a read stays small.
         resource => Box::pin(manage(resource, call)).await,
     }

@@ -36,9 +36,13 @@ impl Server {
     pub(crate) async fn with(access: access::Settings, configs: configs::Settings) -> Self {
         let (store, home) = (Store::in_memory().await.unwrap(), TempDir::new().unwrap());
         let access = Access::open(store.clone(), home.path(), access).await.unwrap();
+        let services = confluo_core::registry::Registry::open(store.clone(), home.path(), Default::default());
+        let services = services.await.unwrap();
         let configs = Configs::open(store, configs).await.unwrap();
         let mut registry = Registry::default();
-        let nacos = Nacos::new(Parts { configs: configs.clone(), access: access.clone(), metrics: &mut registry });
+        let parts =
+            Parts { configs: configs.clone(), registry: services, access: access.clone(), metrics: &mut registry };
+        let nacos = Nacos::new(parts);
         Self { nacos, configs, access, registry, _home: home }
     }
 

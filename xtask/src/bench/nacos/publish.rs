@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::etcd::{self, Etcd};
 use super::server::{PEER, Server};
@@ -27,7 +27,8 @@ pub(crate) fn run(binary: &Path, options: &Options, table: &mut Table) -> Result
                 2 => (&confluo, "text"),
                 _ => (&confluo, "properties"),
             };
-            write(&server.process, length, async || Ok(Store::Nacos(server.client().await?.into(), kind))).await
+            let connect = async || Ok(Store::Nacos(server.client().await?.into(), kind));
+            write(&server.process, length, connect).await.context(if contestant == 0 { PEER } else { "Confluo" })
         })
     })?;
     let (etcd_rate, rate) = (("etcd", synced.per_second), ours.per_second);
@@ -53,7 +54,11 @@ async fn write(server: &Process, length: Duration, connect: impl AsyncFn() -> Re
                 Store::Nacos(client, _) => client.content(key).await?,
                 Store::Etcd(client) => client.get(key).await?,
             };
-            ensure!(found == Some(value), "{key} does not hold its last value");
+            ensure!(
+                found.as_ref() == Some(&value),
+                "{key} does not hold version {version}, but {:.20?}",
+                found.as_deref().and_then(|it| it.lines().next())
+            );
         }
     }
     Ok(round)

@@ -63,9 +63,13 @@ impl Server {
             ("RUST_LOG", "warn"),
         ]);
         let mut server = Self::start(&command, port, home)?;
-        // It refuses writes until it has elected itself.
+        // Until it has elected itself it acknowledges writes and drops them.
         let form = [("dataId", "elected"), ("group", GROUP), ("content", "yes")];
-        server.process.wait_for(|| post(port, "/nacos/v1/cs/configs").form(&form).ask()?.ok())?;
+        let path = server.path("elected");
+        server.process.wait_for(|| {
+            post(port, "/nacos/v1/cs/configs").form(&form).ask()?.ok()?;
+            get(port, &path).ask()?.ok()
+        })?;
         Ok(server)
     }
 

@@ -4,6 +4,7 @@ mod configs;
 mod fuzzy;
 mod limits;
 mod listening;
+mod naming;
 mod rights;
 mod sessions;
 

@@ -29,7 +29,7 @@ async fn abilities_go_only_to_a_client_that_sent_a_table() {
     let server = Server::start().await;
     let setup = ConnectionSetupRequest { ability_table: Some([].into()), ..Default::default() };
     let new = Client::set_up(&server, &setup, "").await;
-    assert_eq!(new.pushes.abilities(), &[("fuzzyWatch".to_owned(), true)].into());
+    assert_eq!(new.pushes.abilities().keys().collect::<Vec<_>>(), ["fuzzyWatch", "supportPersistentInstanceByGrpc"]);
 
     let mut old = Client::open(&server).await;
     old.listen(&["a"]).await.unwrap();
@@ -113,13 +113,12 @@ async fn another_protocol_or_method_is_turned_away() {
 }
 
 #[tokio::test]
-async fn naming_and_unknown_requests_are_not_supported() {
+async fn unknown_requests_are_not_supported() {
     let server = Server::start().await;
     let client = Client::open(&server).await;
-    let message = "InstanceRequest is not supported: this server has configuration only, no naming (service discovery)";
+    let message = "LockOperationRequest is not supported";
     let refusal = json!({"resultCode": 500, "errorCode": 302, "success": false, "message": message});
-    assert_eq!(client.raw("InstanceRequest", "{}").await, ("ErrorResponse".into(), refusal));
-    assert_eq!(client.raw("LockOperationRequest", "{}").await.1["errorCode"], code::NO_HANDLER);
+    assert_eq!(client.raw("LockOperationRequest", "{}").await, ("ErrorResponse".into(), refusal));
 }
 
 #[tokio::test]

@@ -139,7 +139,6 @@ async fn probes_are_open_and_readiness_ends_with_the_server() {
     let prober = admin.anonymous().with("authorization", "Bearer expired");
     assert_eq!(prober.get("/v1/ns/operator/metrics").await.json()["status"], "UP");
     assert_eq!(prober.get("/v3/admin/core/state/readiness").await.json()["code"], 0);
-    prober.post("/v1/ns/instance", "ip=127.0.0.1").await.assert_refused(501, "naming");
     server.nacos.shut_down();
     assert_eq!(prober.get("/v1/console/health/readiness").await.status, 503);
     assert_eq!(prober.get("/v1/console/health/liveness").await.text(), "OK");

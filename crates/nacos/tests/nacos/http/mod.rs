@@ -4,6 +4,7 @@ mod access;
 mod bad_input;
 mod configs;
 mod history;
+mod naming;
 mod polls;
 mod transfer;
 
