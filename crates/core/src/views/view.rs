@@ -66,7 +66,8 @@ impl<'a> View<'a> {
 
     /// The version that is really served, one for each label, if the source tells clients its versions.
     pub fn version(&self) -> Option<String> {
-        let versions = self.releases.iter().map(|release| release.snapshot.public_version());
+        let distinct = if self.source.labels_share_files() { 1 } else { usize::MAX };
+        let versions = self.releases.iter().take(distinct).map(|release| release.snapshot.public_version());
         Some(versions.collect::<Option<Vec<_>>>()?.join(","))
     }
 
@@ -86,7 +87,13 @@ impl<'a> View<'a> {
         for (label, release) in self.releases.iter().enumerate().rev() {
             let documents = release.documents.as_ref().map_err(ViewError::clone)?;
             self.reads.add_documents(release, documents);
-            layers.extend(documents.sources.iter().map(|source| {
+            let shared = self.source.labels_share_files();
+            let weaker = self.releases[..if shared { label } else { 0 }].iter();
+            let weaker = weaker.flat_map(|it| &it.documents).flat_map(|documents| &documents.sources);
+            let weaker: foldhash::HashSet<_> = weaker.map(|source| (&source.path, source.index)).collect();
+            let label = if shared { 0 } else { label };
+            let own = documents.sources.iter().filter(|source| !weaker.contains(&(&source.path, source.index)));
+            layers.extend(own.map(|source| {
                 let name = self.source.describe(&source.path);
                 let file = LayerFile { name, document: source.index, label, version: release.snapshot.version() };
                 Layer { file: Some(file), content: &source.file, index: source.index }

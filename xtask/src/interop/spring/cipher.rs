@@ -169,10 +169,9 @@ fn form_posts(pair: &Pair) -> Result<()> {
         // Base64 ends in no, one and two `=` over these lengths.
         for length in [1, 17, 33] {
             let cipher = convert(pair.spring, "/encrypt", &"s".repeat(length))?;
-            let plain = |port| {
-                send(port, "/decrypt", media_type, &cipher).map(|reply| reply.ok().ok().map(|reply| reply.text()))
-            };
-            same(plain(pair.confluo)?, plain(pair.spring)?).with_context(|| format!("`{cipher}` as {media_type}"))?;
+            // Spring's own route fails on some of these.
+            let plain = send(pair.confluo, "/decrypt", media_type, &cipher)?.ok()?.text();
+            same(plain, "s".repeat(length)).with_context(|| format!("`{cipher}` as {media_type}"))?;
         }
     }
     Ok(())
