@@ -53,7 +53,7 @@ impl Arguments {
         let Some(served) = served.and_then(|folder| folder.canonicalize().ok()) else { return environment };
         if let Ok(found) = &environment {
             let mut own = [CONFIG_SERVER, "confluo", "encrypt"].into_iter().flat_map(|prefix| found.unused(prefix));
-            if !found.files().iter().any(|file| file.starts_with(&served))
+            if !found.stamps().files().iter().any(|file| file.starts_with(&served))
                 || own.any(|key| key.kind == SourceKind::File)
             {
                 return environment;
@@ -74,7 +74,7 @@ impl Arguments {
             arguments.set("spring.config.location", location);
         }
         let text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
-        Ok(Environment::load(Inputs {
+        Ok(Environment::load(&Inputs {
             arguments: arguments.settings,
             variables: std::env::vars_os()
                 .filter_map(text)

@@ -124,7 +124,8 @@ impl Settings {
             ignored.extend(environment.origin(key).map(|_| key.to_owned()));
             environment.bind::<Option<IgnoredAny>>(key)?;
         }
-        let private = Private::new(environment.files(), keys.files(), &tls_files.unwrap_or_default(), &own.data_dir);
+        let private =
+            Private::new(&environment.stamps().files(), keys.files(), &tls_files.unwrap_or_default(), &own.data_dir);
 
         let cache_bytes = own.cache_size.0 / 2;
         let show_details: Option<String> = environment.bind("management.endpoint.health.show-details")?;

@@ -108,6 +108,15 @@ impl<K: Into<CompactString>> FromIterator<(K, Property)> for Document {
     }
 }
 
+impl IntoIterator for Document {
+    type Item = (CompactString, Property);
+    type IntoIter = indexmap::map::IntoIter<CompactString, Property>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.properties.into_iter()
+    }
+}
+
 /// Shows the keys alone, since values may be secrets.
 impl fmt::Debug for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -127,6 +136,11 @@ impl ParsedFile {
     /// The documents in file order.
     pub fn documents(&self) -> &[Document] {
         &self.documents
+    }
+
+    /// The same, by value.
+    pub fn into_documents(self) -> Vec<Document> {
+        self.documents
     }
 
     /// A copy in which `replace` may swap any property, given its document's index and its key.

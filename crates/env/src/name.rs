@@ -71,6 +71,10 @@ impl<'a> Name<'a> {
         std::iter::successors(self.split_first(), |(_, rest)| rest.split_first())
     }
 
+    pub(crate) fn elements(self) -> impl Iterator<Item = Element<'a>> {
+        self.steps().map(|(element, _)| element)
+    }
+
     /// What follows a word, if the name starts with it. A variable may spread the word over several elements.
     pub(crate) fn strip_word(self, word: &str) -> Option<Self> {
         let mut wanted = letters(word).peekable();
@@ -106,6 +110,12 @@ pub fn uniform(key: &str) -> CompactString {
         uniform.push('.');
     }
     uniform
+}
+
+/// Whether two dotted keys have the same [`uniform`] text.
+pub(crate) fn same(left: &str, right: &str) -> bool {
+    // Most differ in their letters, which is told without allocating.
+    letters(left).eq(letters(right)) && uniform(left) == uniform(right)
 }
 
 /// What counts in a name: its letters and digits, in lower case where they are ASCII.

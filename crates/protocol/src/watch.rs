@@ -9,6 +9,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Follows the server's context path and prefix, as Spring's routes do.
@@ -21,6 +22,8 @@ pub const UPGRADE: &str = "confluo/1";
 pub const INSTANCE_HEADER: &str = "x-confluo-instance";
 /// As the value of [`INSTANCE_HEADER`], keeps a read out of the fleet. For tools, and for instances that watch.
 pub const NO_INSTANCE: &str = "-";
+/// Marks Confluo's answer to such a read, so that a client never asks another server for a watch.
+pub const WATCH_HEADER: &str = "x-confluo-watch";
 /// The server sends something at least this often, and holds a poll no longer.
 pub const HEARTBEAT: Duration = Duration::from_secs(20);
 /// A peer that has sent nothing for this long is dead.
@@ -114,7 +117,7 @@ pub struct Shadowed {
 }
 
 /// What the server sends. `E` is the Environment JSON of Spring's routes, with origins.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event<E = serde_json::Value> {
     /// The values that the instance should have are not those that it was last sent.
@@ -129,8 +132,28 @@ pub enum Event<E = serde_json::Value> {
         message: String,
     },
     /// From a later release.
-    #[serde(other)]
     Unknown,
+}
+
+impl<E: DeserializeOwned> Event<E> {
+    /// Reads one message. Serde's own way with a tag buffers it, which rules out raw values.
+    pub fn parse(message: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            r#type: String,
+            #[serde(default)]
+            status: u16,
+            #[serde(default)]
+            message: String,
+        }
+        let head: Head = serde_json::from_slice(message)?;
+        Ok(match head.r#type.as_str() {
+            "config" => Self::Config(serde_json::from_slice(message)?),
+            "ping" => Self::Ping,
+            "error" => Self::Error { status: head.status, message: head.message },
+            _ => Self::Unknown,
+        })
+    }
 }
 
 /// All that an instance reads.

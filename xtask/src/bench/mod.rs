@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the server and its peers in turn on the same work. Targets are ratios within one run.
 
+mod library;
 mod nacos;
 mod nginx;
 mod spring;
@@ -30,6 +31,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("nacos-publish", nacos::publish::run),
     ("nacos-push", nacos::push::run),
     ("nacos-ready", nacos::ready::run),
+    ("library", library::run),
 ];
 
 #[derive(clap::Args)]
@@ -72,7 +74,7 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 /// True if every target was met.
 pub(crate) fn run(options: &Options) -> Result<bool> {
     let benchmarks = select(BENCHMARKS, &options.names)?;
-    if cfg!(debug_assertions) && benchmarks.iter().any(|(name, _)| name.starts_with("nacos")) {
+    if cfg!(debug_assertions) && benchmarks.iter().any(|(name, _)| !name.starts_with("spring")) {
         return nacos::rerun_optimised();
     }
     let binary = confluo::binary(options.binary.as_deref(), "release")?;

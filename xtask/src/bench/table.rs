@@ -13,6 +13,7 @@ pub(super) enum Unit {
 impl Unit {
     fn show(self, value: f64) -> String {
         match self {
+            Self::Seconds if value < 1e-6 => format!("{} ns", digits(value * 1e9)),
             Self::Seconds if value < 1e-3 => format!("{} µs", digits(value * 1e6)),
             Self::Seconds if value < 1.0 => format!("{} ms", digits(value * 1e3)),
             Self::Seconds => format!("{} s", digits(value)),

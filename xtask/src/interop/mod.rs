@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
 mod git;
+mod library;
 mod nacos;
 mod nacos_crash;
 mod spring;
@@ -25,6 +26,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("nacos-sdks", nacos::sdks::run),
     ("nacos-spring", nacos::spring::run),
     ("nacos-crash", nacos_crash::run),
+    ("library-boot", library::boot::run),
+    ("library-spring", library::spring::run),
 ];
 
 #[derive(clap::Args)]

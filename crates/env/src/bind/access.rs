@@ -7,6 +7,7 @@ use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
 
 use super::BindError;
 use super::error::Cause;
+use super::faults::Remedy;
 use super::group::{self, Group, Reach};
 use super::node::Node;
 use super::path::{Path, Step};
@@ -25,7 +26,16 @@ pub(super) struct Members<'a, 'e> {
 
 impl<'a, 'e> Members<'a, 'e> {
     pub(super) fn of_struct(parent: Node<'a, 'e>, fields: &[&str]) -> Self {
-        Self { parent, groups: group::fields(parent.keys, fields).into_iter(), current: None, reach: None }
+        let mut groups = group::fields(parent.keys, fields);
+        if parent.binder.faults.any() {
+            let has_failed = |name| parent.binder.faults.remedy(&parent.path.child(Step::Field(name))).is_some();
+            for (slot, &name) in fields.iter().enumerate().filter(|(_, name)| has_failed(name)) {
+                if groups.iter().all(|group| group.slot != slot) {
+                    groups.push(Group { name: name.into(), slot, keys: Vec::new() });
+                }
+            }
+        }
+        Self { parent, groups: groups.into_iter(), current: None, reach: None }
     }
 
     pub(super) fn of_map(parent: Node<'a, 'e>) -> Self {
@@ -52,7 +62,7 @@ impl<'de> MapAccess<'de> for Members<'_, '_> {
         while let Some(group) = self.groups.next() {
             let (shape, path) = (self.parent.shape.child(group.slot), self.path(&group));
             let node = Node { keys: &group.keys, shape: &shape, path: &path, ..self.parent };
-            if node.is_set() {
+            if node.remedy().map_or_else(|| node.is_set(), |remedy| remedy != Remedy::LeaveOut) {
                 let key = seed.deserialize(Scalar::untyped(&group.name)).map_err(|error| node.place(error))?;
                 self.current = Some((group, shape));
                 return Ok(Some(key));
@@ -89,7 +99,11 @@ impl<'de> SeqAccess<'de> for Items<'_, '_> {
     type Error = BindError;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, BindError> {
-        let Some((index, keys)) = self.items.next() else { return Ok(None) };
+        let parent = self.parent;
+        let remedy = |index| parent.binder.faults.remedy(&parent.path.child(Step::Item(index)));
+        let Some((index, keys)) = self.items.find(|(index, _)| remedy(*index) != Some(Remedy::LeaveOut)) else {
+            return Ok(None);
+        };
         let shape = self.parent.shape.child(if self.is_tuple { index } else { 0 });
         let path = self.parent.path.child(Step::Item(index));
         Node { keys: &keys, shape: &shape, path: &path, ..self.parent }.bind(seed).map(Some)

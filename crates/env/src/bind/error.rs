@@ -7,14 +7,24 @@ use serde::de::{self, Expected, Unexpected};
 use crate::Origin;
 use crate::placeholder::PlaceholderError;
 
-/// A key that is missing or does not fit. It prints as `server.port (application.yml:2:9): expected a whole number`.
+/// The keys that are missing or do not fit. Each prints on a line of its own, as
+/// `server.port (application.yml:2:9): expected a whole number`.
 #[derive(Debug, thiserror::Error)]
 pub struct BindError(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
+    first: Problem,
+    more: Vec<Problem>,
+}
+
+/// One key that is missing or does not fit.
+#[derive(Debug)]
+pub struct Problem {
+    /// The way to it in the target type, once that is known.
+    pub(super) key: Option<String>,
     place: Option<Place>,
-    cause: Cause,
+    pub(super) cause: Cause,
 }
 
 #[derive(Debug)]
@@ -53,10 +63,43 @@ impl BindError {
 
     /// Gives the error its place, unless a deeper step has done so.
     pub(super) fn or_at(mut self, place: impl FnOnce(&mut Cause) -> Place) -> Self {
-        if self.0.place.is_none() {
-            self.0.place = Some(place(&mut self.0.cause));
-        }
+        let Problem { place: known, cause, .. } = &mut self.0.first;
+        known.get_or_insert_with(|| place(cause));
         self
+    }
+
+    pub(super) fn first(&mut self) -> &mut Problem {
+        &mut self.0.first
+    }
+
+    /// A problem in the caller's own words, which are shown as they are.
+    pub fn invalid(key: &str, origin: Option<Origin>, cause: impl fmt::Display) -> Self {
+        let place = Some(origin.map_or_else(|| Place::Unset(key.to_owned()), Place::Set));
+        let first = Problem { key: Some(key.to_owned()), place, cause: Cause::Custom(cause.to_string()) };
+        Self(Box::new(Details { first, more: Vec::new() }))
+    }
+
+    /// One error for the problems of all, if there are any.
+    pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        let mut problems = errors.into_iter().flat_map(|error| std::iter::once(error.0.first).chain(error.0.more));
+        problems.next().map_or(Ok(()), |first| Err(Self(Box::new(Details { first, more: problems.collect() }))))
+    }
+
+    /// At least one.
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        std::iter::once(&self.0.first).chain(&self.0.more)
+    }
+}
+
+impl Problem {
+    /// The key, spelled with dots and hyphens.
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or_default()
+    }
+
+    /// Where the value is written, unless it is missing.
+    pub fn origin(&self) -> Option<&Origin> {
+        if let Some(Place::Set(origin)) = &self.place { Some(origin) } else { None }
     }
 }
 
@@ -82,18 +125,25 @@ pub(super) fn redact(message: &mut String, value: &str) {
 
 impl From<Cause> for BindError {
     fn from(cause: Cause) -> Self {
-        Self(Box::new(Details { place: None, cause }))
+        Self(Box::new(Details { first: Problem { key: None, place: None, cause }, more: Vec::new() }))
     }
 }
 
 impl fmt::Display for BindError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.place {
+        self.0.first.fmt(f)?;
+        self.0.more.iter().try_for_each(|problem| write!(f, "\n{problem}"))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
             Some(Place::Set(origin)) => write!(f, "{origin}: ")?,
             Some(Place::Unset(key)) if !key.is_empty() => write!(f, "{key}: ")?,
             _ => {}
         }
-        self.0.cause.fmt(f)
+        self.cause.fmt(f)
     }
 }
 

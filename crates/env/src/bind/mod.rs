@@ -8,6 +8,7 @@
 mod access;
 mod deserializer;
 mod error;
+mod faults;
 mod group;
 mod node;
 mod path;
@@ -16,17 +17,19 @@ mod shape;
 mod units;
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
-pub use error::BindError;
+pub use error::{BindError, Problem};
 pub use units::{DataSize, Seconds};
 
 use crate::Environment;
 use crate::placeholder::Mode;
+use faults::Faults;
 use node::Node;
-use path::Path;
+use path::{Path, Step};
 use shape::Shape;
 
 /// What all steps of one binding share.
@@ -35,10 +38,27 @@ struct Binder<'e> {
     mode: Mode,
     /// Set when a guess proved wrong. It is kept apart from errors because a type may swallow those.
     start_again: Cell<bool>,
+    faults: Faults,
+}
+
+/// Collects what a check across fields finds wrong.
+pub struct Violations<'a> {
+    environment: &'a Environment,
+    prefix: &'a str,
+    errors: Vec<BindError>,
+}
+
+impl Violations<'_> {
+    /// Reports a key beneath the bound prefix, with its origin. `cause` is logged, so keep secrets out of it.
+    pub fn add(&mut self, key: &str, cause: impl Display) {
+        let key = Path::root(self.prefix).child(Step::Entry(key)).to_string();
+        self.errors.push(BindError::invalid(&key, self.environment.origin(&key), cause));
+    }
 }
 
 impl Environment {
-    /// Binds what stands at or beneath a prefix. An unresolved placeholder is an error.
+    /// Binds what stands at or beneath a prefix. The error lists every key that is missing or does not fit, up to
+    /// 100. An unresolved placeholder is one of them.
     ///
     /// | Target | Takes |
     /// |---|---|
@@ -59,7 +79,7 @@ impl Environment {
     ///     max_conns: u32,
     /// }
     ///
-    /// let environment = Environment::load(Inputs {
+    /// let environment = Environment::load(&Inputs {
     ///     arguments: vec!["--app.db.url=postgres://${DB_HOST:localhost}/shop".into()],
     ///     variables: vec![("APP_DB_MAX_CONNS".into(), "20".into())],
     ///     ..Inputs::default()
@@ -72,19 +92,45 @@ impl Environment {
         self.bind_in(Mode::Strict, prefix)
     }
 
+    /// Like [`bind`](Self::bind), and then has `check` look at the whole value.
+    pub fn bind_checked<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+        check: impl FnOnce(&T, &mut Violations<'_>),
+    ) -> Result<T, BindError> {
+        let value = self.bind(prefix)?;
+        let mut violations = Violations { environment: self, prefix, errors: Vec::new() };
+        check(&value, &mut violations);
+        BindError::all(violations.errors).map(|()| value)
+    }
+
+    /// Fails, naming them all, unless each key has a value or keys beneath it.
+    pub fn require(&self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), BindError> {
+        BindError::all(keys.into_iter().filter_map(|key| match self.get(key.as_ref()) {
+            Ok(None) if self.origin(key.as_ref()).is_none() => Some(BindError::invalid(key.as_ref(), None, "not set")),
+            found => found.err(),
+        }))
+    }
+
     /// Like [`bind`](Self::bind), but an unresolved placeholder stays as it is written.
     pub fn bind_lenient<T: DeserializeOwned>(&self, prefix: &str) -> Result<T, BindError> {
         self.bind_in(Mode::Lenient, prefix)
     }
 
     fn bind_in<T: DeserializeOwned>(&self, mode: Mode, prefix: &str) -> Result<T, BindError> {
-        let binder = Binder { environment: self, mode, start_again: Cell::new(false) };
+        let binder = Binder { environment: self, mode, start_again: Cell::new(false), faults: Faults::default() };
         let (keys, shape, path) = (self.keys_under(prefix), Shape::default(), Path::root(prefix));
         loop {
             let root = Node { binder: &binder, keys: &keys, shape: &shape, path: &path };
             let result = if root.is_set() { root.bind_on_trial(PhantomData) } else { root.emptied().bind(PhantomData) };
-            if !binder.start_again.take() {
-                return result;
+            match result {
+                _ if binder.start_again.take() => {}
+                Ok(value) => return binder.faults.finish().map(|()| value),
+                Err(error) => {
+                    if !binder.faults.note(error, prefix) {
+                        return binder.faults.finish().and(Err(error::Cause::NotSet.into()));
+                    }
+                }
             }
         }
     }

@@ -2,7 +2,8 @@
 
 use serde::de::DeserializeSeed;
 
-use super::error::{Cause, Place, redact};
+use super::error::{Cause, Place, Problem, redact};
+use super::faults::{Remedy, StandIn};
 use super::group::{self, OWN_VALUE};
 use super::path::{Path, Step};
 use super::scalar::Scalar;
@@ -25,9 +26,17 @@ pub(super) struct Node<'a, 'e> {
 
 impl<'a, 'e> Node<'a, 'e> {
     pub(super) fn bind<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, BindError> {
-        let value =
-            if self.path.depth > MAX_DEPTH { Err(Cause::TooDeep(MAX_DEPTH).into()) } else { seed.deserialize(self) };
+        let value = match self.remedy() {
+            Some(Remedy::StandIn(text)) => seed.deserialize(StandIn::new(text)).map_err(|_| Cause::NotSet.into()),
+            _ if self.path.depth > MAX_DEPTH => Err(Cause::TooDeep(MAX_DEPTH).into()),
+            _ => seed.deserialize(self),
+        };
         value.map_err(|error| self.place(error))
+    }
+
+    /// What takes this place's turn after it has failed.
+    pub(super) fn remedy(self) -> Option<Remedy> {
+        self.binder.faults.remedy(self.path)
     }
 
     /// Binds a place that was taken to be set, and starts again if its type shows that it is not.
@@ -123,7 +132,13 @@ impl<'a, 'e> Node<'a, 'e> {
     }
 
     /// Puts an error here unless it has a place, and takes the values out of a message that the type wrote.
-    pub(super) fn place(self, error: BindError) -> BindError {
+    pub(super) fn place(self, mut error: BindError) -> BindError {
+        let Problem { key, cause, .. } = error.first();
+        key.get_or_insert_with(|| match cause {
+            Cause::MissingField(field) => self.path.child(Step::Field(field)).to_string(),
+            Cause::StartAgain => String::new(),
+            _ => self.path.to_string(),
+        });
         error.or_at(|cause| {
             match cause {
                 Cause::MissingField(field) => return Place::Unset(self.path.child(Step::Field(field)).to_string()),

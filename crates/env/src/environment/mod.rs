@@ -1,50 +1,35 @@
 //! A program's own configuration: ordered sources, of which the first that has a key wins.
 
-mod layer;
+mod bootstrap;
+mod explain;
+mod load;
 mod local;
 mod origin;
 mod outside;
 mod random;
+mod resources;
+mod scheme;
+mod source;
+mod stamps;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 
+pub use explain::{Candidate, Explanation};
+use load::Cause;
+pub use load::{EnvironmentError, Inputs, Rank};
 pub use origin::{Origin, SourceKind};
+pub use resources::{Resource, Resources};
+pub use scheme::{Loaded, Request, Scheme, SchemeError};
+use source::Entry;
+pub use source::Source;
+pub use stamps::Stamps;
 
-use crate::import::{self, ImportError};
 use crate::name::{Name, Syntax};
 use crate::placeholder::{self, Mode, PlaceholderError};
-use layer::{Entry, Layer};
-use local::{FileError, LocalFiles};
-
-/// What an environment is made from. Nothing is taken from the process but the files.
-#[derive(Default)]
-pub struct Inputs {
-    /// `--key=value`, or `--key` for an empty value. Others are ignored, and repeated keys join with commas.
-    pub arguments: Vec<String>,
-    /// Environment variables, `SPRING_APPLICATION_JSON` among them.
-    pub variables: Vec<(String, String)>,
-    /// What relative locations resolve against; the working directory if empty.
-    pub directory: PathBuf,
-    /// Values for keys that nothing else sets. They play no part in choosing files or profiles.
-    pub defaults: Vec<(String, String)>,
-}
-
-/// The sources could not be loaded.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct EnvironmentError(#[from] Cause);
-
-#[derive(Debug, thiserror::Error)]
-enum Cause {
-    #[error("SPRING_APPLICATION_JSON: {0}")]
-    Json(serde_json::Error),
-    #[error("SPRING_APPLICATION_JSON: expected an object")]
-    JsonRoot,
-    #[error(transparent)]
-    Import(ImportError<FileError>),
-}
+use crate::profile::{self, ExpressionError};
+use crate::{BindError, Property};
 
 /// Sources in Spring Boot's order. Placeholders resolve against all of them when a value is read.
 ///
@@ -53,53 +38,65 @@ enum Cause {
 /// | 1 | arguments |
 /// | 2 | `SPRING_APPLICATION_JSON` |
 /// | 3 | variables |
-/// | 4 | `random.*`, for placeholders |
+/// | 4 | `random.*` |
 /// | 5 | `application.*` in `./config/*/`, `./config/` and `./`, with profile files and imports |
-/// | 6 | defaults |
+/// | 6 | the same in `classpath:/config/` and `classpath:/` |
+/// | 7 | defaults |
+#[derive(Clone, Default)]
 pub struct Environment {
-    layers: Vec<Layer>,
-    /// How many layers outrank `random.*` and the files.
-    outside: usize,
+    sources: Vec<Source>,
     profiles: Vec<String>,
-    files: Vec<PathBuf>,
+    stamps: Stamps,
+    directory: PathBuf,
+    resources: Resources,
 }
 
-/// A key of one layer, with the part of its name that is yet to be matched.
+/// A key of one source, with the part of its name that is yet to be matched.
 #[derive(Clone, Copy)]
 pub(crate) struct Key<'e> {
-    /// The layer's place; 0 is the strongest.
+    /// The source's place; 0 is the strongest.
     pub(crate) rank: usize,
     pub(crate) entry: &'e Entry,
     pub(crate) rest: Name<'e>,
 }
 
 impl Environment {
-    /// Reads the files that the inputs select.
-    pub fn load(inputs: Inputs) -> Result<Self, EnvironmentError> {
-        let layers = outside::layers(&inputs.arguments, inputs.variables)?;
-        let mut environment = Self { outside: layers.len(), layers, profiles: Vec::new(), files: Vec::new() };
-
-        let files = LocalFiles::new(&inputs.directory);
-        let resolved = import::for_application(&files, &|key| environment.lookup(key).map(Cow::into_owned))
-            .map_err(Cause::Import)?;
-        for source in &resolved.sources {
-            let properties = source.document().iter().map(|(key, property)| (key, property.clone()));
-            environment.layers.push(Layer::new(SourceKind::File, &source.path, properties));
-        }
-        environment.layers.push(Layer::from_texts(SourceKind::Defaults, "default", inputs.defaults));
-        environment.profiles = resolved.profiles.into_iter().map(String::from).collect();
-        environment.files = files.into_opened();
-        Ok(environment)
-    }
-
     /// The profiles in effect. A later one wins.
     pub fn profiles(&self) -> &[String] {
         &self.profiles
     }
 
-    /// The canonical paths of the files that were read.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.files
+    /// Whether an expression such as `qa | uat` holds for the profiles in effect.
+    pub fn accepts(&self, expression: &str) -> Result<bool, ExpressionError> {
+        profile::matches(expression, |name| self.profiles.iter().any(|active| active == name))
+    }
+
+    /// The sources, strongest first.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// The paths that were tried, and what was there.
+    pub fn stamps(&self) -> &Stamps {
+        &self.stamps
+    }
+
+    /// The text of a key under any spelling, with its placeholders resolved. An empty text is a value.
+    pub fn get(&self, key: &str) -> Result<Option<String>, BindError> {
+        for source in &self.sources {
+            if source.kind() == SourceKind::Random
+                && let Some(text) = random::get(key)
+            {
+                return Ok(Some(text));
+            }
+            if let Some(entry) = source.find(key) {
+                entry.mark_used();
+                let resolved =
+                    placeholder::resolve(&entry.text(), |key| self.lookup(key), Mode::Strict).map(Into::into);
+                return resolved.map(Some).map_err(|error| BindError::invalid(key, Some(source.origin(entry)), error));
+            }
+        }
+        Ok(None)
     }
 
     /// Where a key was set. Failing that, where the strongest key beneath it was.
@@ -115,17 +112,43 @@ impl Environment {
         self.keys_under(prefix).iter().filter(|key| !key.entry.is_used()).map(|key| self.origin_of(key)).collect()
     }
 
-    /// The keys at or beneath a prefix, strongest layer first and in declared order within it.
+    /// Replaces each text that starts with `marker` by what `open` makes of the rest, which is given this environment
+    /// as it was. A failure counts unless a stronger source has the key.
+    pub fn open_values<E: fmt::Display>(
+        &mut self,
+        marker: &str,
+        mut open: impl FnMut(&Self, &str) -> Result<String, E>,
+    ) -> Result<(), BindError> {
+        let (mut opened, mut failures) = (Vec::new(), Vec::new());
+        for (rank, source) in self.sources.iter().enumerate() {
+            for (index, entry) in source.entries.iter().enumerate() {
+                let Some(rest) = entry.value().as_str().and_then(|text| text.strip_prefix(marker)) else { continue };
+                match open(self, rest) {
+                    Ok(text) => opened.push((rank, index, Property::new(text, entry.property.position))),
+                    Err(_) if self.sources[..rank].iter().any(|stronger| stronger.find(&entry.key).is_some()) => {}
+                    Err(cause) => failures.push(BindError::invalid(&entry.key, Some(source.origin(entry)), cause)),
+                }
+            }
+        }
+        for (rank, index, property) in opened {
+            self.sources[rank].entries[index].property = property;
+        }
+        BindError::all(failures)
+    }
+
+    /// The keys at or beneath a prefix, strongest source first and in declared order within it.
     pub(crate) fn keys_under(&self, prefix: &str) -> Vec<Key<'_>> {
-        let prefix: Vec<_> = Name::new(prefix, Syntax::Dotted).steps().map(|(element, _)| element).collect();
-        let ranked = self.layers.iter().enumerate().flat_map(|(rank, layer)| layer.entries().map(move |e| (rank, e)));
-        ranked
-            .filter_map(|(rank, (name, entry))| Some(Key { rank, entry, rest: name.strip_prefix(&prefix)? }))
-            .collect()
+        let prefix: Vec<_> = Name::new(prefix, Syntax::Dotted).elements().collect();
+        let mut keys = Vec::new();
+        for (rank, source) in self.sources.iter().enumerate() {
+            let names = source.names();
+            keys.extend(names.filter_map(|(name, entry)| Some(Key { rank, entry, rest: name.strip_prefix(&prefix)? })));
+        }
+        keys
     }
 
     pub(crate) fn origin_of(&self, key: &Key<'_>) -> Origin {
-        self.layers[key.rank].origin(key.entry)
+        self.sources[key.rank].origin(key.entry)
     }
 
     /// A key's text with its placeholders resolved.
@@ -137,20 +160,22 @@ impl Environment {
     }
 
     fn lookup(&self, key: &str) -> Option<Cow<'_, str>> {
-        let (outside, inside) = self.layers.split_at(self.outside);
-        let [outside, inside] = [outside, inside].map(|layers| {
-            let entries = layers.iter().filter_map(|layer| layer.get(key)).inspect(|entry| entry.mark_used());
-            // Not `next`: the weaker ones must be marked too.
-            entries.reduce(|strongest, _| strongest).map(Entry::text)
+        Self::lookup_in(&self.sources, key)
+    }
+
+    fn lookup_in<'e>(sources: &'e [Source], key: &str) -> Option<Cow<'e, str>> {
+        let texts = sources.iter().filter_map(|source| match source.kind() {
+            SourceKind::Random => random::get(key).map(Cow::Owned),
+            _ => source.get(key).inspect(|entry| entry.mark_used()).map(Entry::text),
         });
-        outside.or_else(|| random::get(key).map(Cow::Owned)).or(inside)
+        // Not `next`: the weaker ones must be marked too.
+        texts.reduce(|strongest, _| strongest)
     }
 }
 
 /// Names the sources and shows no value.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sources: Vec<_> = self.layers.iter().map(Layer::source).collect();
-        f.debug_struct("Environment").field("sources", &sources).field("profiles", &self.profiles).finish()
+        f.debug_struct("Environment").field("sources", &self.sources).field("profiles", &self.profiles).finish()
     }
 }

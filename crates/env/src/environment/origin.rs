@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::Position;
 
-/// The kinds of source, strongest first.
+/// The kinds of source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
     /// `--key=value` arguments.
@@ -13,8 +13,14 @@ pub enum SourceKind {
     Json,
     /// Environment variables.
     Variables,
+    /// The `random.*` keys.
+    Random,
     /// A configuration file or tree.
     File,
+    /// What a [`Scheme`](super::Scheme) loaded.
+    Remote,
+    /// A source that the program added.
+    Added,
     /// The program's own defaults.
     Defaults,
 }
@@ -30,13 +36,15 @@ pub struct Origin {
     pub source: String,
     /// Where the value starts in a file.
     pub position: Option<Position>,
+    /// The version that a server gave the source.
+    pub version: Option<String>,
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.position {
-            Some(position) => write!(f, "{} ({}:{position})", self.key, self.source),
-            None => write!(f, "{} ({})", self.key, self.source),
-        }
+        write!(f, "{} ({}", self.key, self.source)?;
+        self.position.map_or(Ok(()), |position| write!(f, ":{position}"))?;
+        self.version.as_ref().map_or(Ok(()), |version| write!(f, ", version {version}"))?;
+        f.write_str(")")
     }
 }

@@ -1,22 +1,20 @@
 //! The sources that outrank every file: arguments, inline JSON and variables.
 
 use indexmap::IndexMap;
-use serde_json::Value as Json;
 
-use super::layer::Layer;
-use super::{Cause, SourceKind};
-use crate::{Property, Value};
+use super::{Cause, Source, SourceKind};
+use crate::{Charset, Format};
 
-/// The three layers, strongest first.
-pub(super) fn layers(arguments: &[String], variables: Vec<(String, String)>) -> Result<Vec<Layer>, Cause> {
-    let arguments = Layer::from_texts(SourceKind::Arguments, "command line", options(arguments));
-    let variables = Layer::from_texts(SourceKind::Variables, "environment variable", variables);
-    let json = [&arguments, &variables].into_iter().find_map(|layer| layer.get("spring.application.json"));
-    let properties = match json.inspect(|entry| entry.mark_used()).map(|entry| entry.text()) {
-        Some(text) if !text.trim().is_empty() => parse_json(&text)?,
-        _ => Vec::new(),
-    };
-    Ok(vec![arguments, Layer::new(SourceKind::Json, "SPRING_APPLICATION_JSON", properties), variables])
+/// The three sources, strongest first.
+pub(super) fn sources(arguments: &[String], variables: &[(String, String)]) -> Result<Vec<Source>, Cause> {
+    let arguments = Source::from_texts(SourceKind::Arguments, Source::ARGUMENTS, options(arguments));
+    let variables = variables.iter().map(|(name, value)| (name, value));
+    let variables = Source::from_texts(SourceKind::Variables, Source::VARIABLES, variables);
+    let json = [&arguments, &variables].into_iter().find_map(|source| source.get("spring.application.json"));
+    let parse = |text: &str| crate::parse(Format::Json, text.as_bytes(), Charset::default()).map_err(Cause::Json);
+    let json = json.inspect(|entry| entry.mark_used()).map(|entry| parse(&entry.text())).transpose()?;
+    let properties = json.into_iter().flat_map(|file| file.into_documents()).flatten();
+    Ok(vec![arguments, Source::of(SourceKind::Json, Source::JSON, None, properties), variables])
 }
 
 /// `--key=value` and `--key`, up to a lone `--`. The values of a repeated key join with commas.
@@ -28,35 +26,4 @@ fn options(arguments: &[String]) -> impl Iterator<Item = (String, String)> {
         options.entry(key).or_default().extend(value);
     }
     options.into_iter().map(|(key, values)| (key.into(), values.join(",")))
-}
-
-fn parse_json(text: &str) -> Result<Vec<(String, Property)>, Cause> {
-    let Json::Object(members) = serde_json::from_str(text).map_err(Cause::Json)? else {
-        return Err(Cause::JsonRoot);
-    };
-    let mut properties = Vec::new();
-    members.into_iter().for_each(|(key, member)| flatten(key, member, &mut properties));
-    Ok(properties)
-}
-
-/// The JSON parser's nesting limit bounds the recursion.
-fn flatten(key: String, json: Json, properties: &mut Vec<(String, Property)>) {
-    let value = match json {
-        Json::Null => return,
-        Json::Object(members) if !members.is_empty() => {
-            return members.into_iter().for_each(|(name, member)| flatten(format!("{key}.{name}"), member, properties));
-        }
-        Json::Array(items) if !items.is_empty() => {
-            return (0..).zip(items).for_each(|(index, item)| flatten(format!("{key}[{index}]"), item, properties));
-        }
-        Json::Object(_) | Json::Array(_) => Value::from(""),
-        Json::String(text) => Value::from(text),
-        Json::Bool(flag) => Value::Bool(flag),
-        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(whole), _) => Value::Int(whole),
-            (None, Some(float)) if number.is_f64() => Value::Float(float),
-            _ => Value::BigInt(number.to_string().into()),
-        },
-    };
-    properties.push((key, Property::new(value, None)));
 }

@@ -1,19 +1,22 @@
 //! From the bytes of a file to its documents.
 
 mod charset;
+mod json;
+mod lines;
 mod properties;
+mod toml;
 mod xml;
 mod yaml;
 
 use std::borrow::Cow;
 use std::fmt;
 
-use compact_str::CompactString;
+use compact_str::{CompactString, ToCompactString};
 
 pub use charset::{Charset, UnknownCharset, decode};
 pub use yaml::check_yaml;
 
-use crate::{Document, ParsedFile, Position, Property};
+use crate::{Document, ParsedFile, Position, Property, Value};
 
 /// The largest file that [`parse`] reads.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -21,6 +24,8 @@ pub const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_KEYS: usize = 1_000_000;
 /// The most text in one file once every key is spelled in full and every alias is expanded.
 const MAX_FLAT_BYTES: usize = 64 << 20;
+/// The deepest nesting of lists and maps, which is also Spring's.
+const MAX_DEPTH: usize = 50;
 /// The most documents in one file.
 const MAX_DOCUMENTS: usize = 10_000;
 
@@ -33,21 +38,45 @@ pub enum Format {
     Xml,
     /// YAML with the types of version 1.1.
     Yaml,
+    /// TOML, which applications read and a config server does not.
+    Toml,
+    /// JSON, of which the same holds.
+    Json,
 }
 
-impl Format {
-    /// Every extension that is looked for, weakest first.
-    pub(crate) const EXTENSIONS: [(&str, Self); 4] =
-        [(".yaml", Self::Yaml), (".yml", Self::Yaml), (".xml", Self::Xml), (".properties", Self::Properties)];
+/// Extensions with their dot, weakest first.
+pub(crate) type Extensions = &'static [(&'static str, Format)];
 
-    /// The format of an extension, given without its dot and in any case.
+impl Format {
+    /// What an application looks for.
+    pub(crate) const ALL: Extensions = &[
+        (".json", Self::Json),
+        (".toml", Self::Toml),
+        (".yaml", Self::Yaml),
+        (".yml", Self::Yaml),
+        (".xml", Self::Xml),
+        (".properties", Self::Properties),
+    ];
+    /// What Spring knows, and so what a config server looks for.
+    pub(crate) const SERVED: Extensions = Self::ALL.split_at(2).1;
+
+    /// The format of an extension that a config server reads, given without its dot and in any case.
     pub fn from_extension(extension: &str) -> Option<Self> {
-        Self::EXTENSIONS.iter().find(|(known, _)| known[1..].eq_ignore_ascii_case(extension)).map(|(_, format)| *format)
+        Self::among(Self::SERVED, extension)
     }
 
-    /// The format that a file's name promises.
+    /// The format that a file's name promises, if a config server reads it.
     pub fn from_path(path: &str) -> Option<Self> {
         Self::from_extension(path.rsplit_once('.')?.1)
+    }
+
+    /// The format that a file's name or a bare extension promises, TOML and JSON included.
+    pub fn of(name: &str) -> Option<Self> {
+        Self::among(Self::ALL, name.rsplit('.').next()?)
+    }
+
+    pub(crate) fn among(extensions: Extensions, extension: &str) -> Option<Self> {
+        extensions.iter().find(|(known, _)| known[1..].eq_ignore_ascii_case(extension)).map(|(_, format)| *format)
     }
 }
 
@@ -114,6 +143,8 @@ pub fn parse(format: Format, bytes: &[u8], charset: Charset) -> Result<ParsedFil
         Format::Properties => properties::read(&text, &mut output)?,
         Format::Xml => xml::read(&text, &mut output)?,
         Format::Yaml => yaml::read(&text, &mut output)?,
+        Format::Toml => toml::read(&text, &mut output)?,
+        Format::Json => json::read(&text, &mut output)?,
     }
     Ok(output.finished.into())
 }
@@ -155,4 +186,30 @@ impl Output {
 
 fn too_many_keys(position: Option<Position>) -> ParseError {
     ParseError::at(position, format!("more than {MAX_KEYS} keys"))
+}
+
+fn too_deep(position: Position) -> ParseError {
+    ParseError::at(position, format!("lists and maps are nested more than {MAX_DEPTH} deep"))
+}
+
+/// Extends a flat key by a map's key.
+fn push_key(path: &mut String, key: &str) {
+    if !path.is_empty() && !key.starts_with('[') {
+        path.push('.');
+    }
+    path.push_str(key);
+}
+
+/// Extends a flat key by a list's index.
+fn push_index(path: &mut String, index: usize) {
+    path.extend(["[", &index.to_compact_string(), "]"]);
+}
+
+/// A number, with its text where that differs from how it prints.
+fn number(value: Value, text: &str, position: Position) -> Property {
+    let prints_so = match &value {
+        Value::Int(number) => number.to_compact_string() == text,
+        other => compact_str::format_compact!("{other}") == text,
+    };
+    Property { value, position: Some(position), written: (!prints_so).then(|| text.into()) }
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::location::Import;
-use super::search::{Found, Search};
+use super::search::{Found, FoundFile, Search};
 use super::settings::{Reader, Settings};
 use super::tree::{IN_CONDITIONAL_DOCUMENT, Node, NodeId, Tree};
-use super::{Files, ImportError, Invalid, Place, Platform, Resolved, Source, profiles};
+use super::{Fetched, Files, ImportError, Invalid, Place, Platform, Resolved, SchemeCall, Source, profiles};
 use crate::directives::Directive;
 
 /// The most imports that the files of one run may make.
@@ -62,6 +62,9 @@ impl<'a, F: Files> Engine<'a, F> {
 
     /// Works from the strongest node down, which decides who gets a file that several import.
     fn visit(&mut self, id: NodeId, depth: usize) -> Result<(), ImportError<F::Error>> {
+        if self.tree.nodes[id].remote.is_some() {
+            return self.fetch(id);
+        }
         // Late children come into being only below, in the last pass.
         for child in self.tree.nodes[id].early.clone().unwrap_or_default() {
             self.visit(child, depth + 1)?;
@@ -82,10 +85,48 @@ impl<'a, F: Files> Engine<'a, F> {
         children.try_for_each(|child| self.visit(child, depth + 1))
     }
 
+    /// Loads a scheme's location, in place of what it gave before the profiles were known.
+    fn fetch(&mut self, id: NodeId) -> Result<(), ImportError<F::Error>> {
+        let (node, profiles) = (&self.tree.nodes[id], self.tree.context.profiles.as_deref());
+        let Some(remote) = node.remote.as_ref().filter(|_| node.early.is_none() || profiles.is_some()) else {
+            return Ok(());
+        };
+        let nodes = self.tree.order().into_iter().map(|id| &self.tree.nodes[id]);
+        let active = nodes.filter(|node| {
+            let is_unconditional =
+                || [Directive::OnProfile, Directive::OnPlatform].map(|it| node.setting(it).is_none());
+            if node.bound { self.tree.is_active(node).unwrap_or(false) } else { is_unconditional() == [true; 2] }
+        });
+        // What a server sends has no say in where the next request goes, or with which password.
+        let local = active.filter(|node| !node.ignores_imports);
+        let known: Vec<_> = local.filter_map(|node| node.source.as_ref()).collect();
+        let (scheme, location, optional) = (&remote.scheme, &remote.location, remote.optional);
+        let call = SchemeCall { scheme, location, optional, profiles, known: &known };
+        let (fetched, location) = (self.search.files.load_scheme(&call).map_err(ImportError::Files)?, scheme.clone());
+
+        let first = self.tree.nodes.len();
+        for Fetched { name, file, for_profile } in fetched {
+            let start = self.tree.nodes.len();
+            let location = location.clone();
+            self.add_documents(FoundFile { path: name, file, location, base: None, profile_specific: false })?;
+            for node in &mut self.tree.nodes[start..] {
+                // One level to the importer, and one to beside the importer's profile files.
+                (node.rises, node.ignores_imports) = (if for_profile { 2 } else { 0 }, true);
+            }
+        }
+        let (mut children, is_last_pass) = (first..self.tree.nodes.len(), self.tree.context.profiles.is_some());
+        let node = &mut self.tree.nodes[id];
+        (node.early, node.late) =
+            if is_last_pass { (None, children.clone().collect()) } else { (Some(children.clone()), Vec::new()) };
+        children.try_for_each(|child| Ok(self.bind(child)?))
+    }
+
     fn bind(&mut self, id: NodeId) -> Result<(), Invalid> {
         let node = &self.tree.nodes[id];
         if !node.bound {
-            let (imports, condition) = (self.reader().list(node, Directive::Import)?, self.reader().condition(node)?);
+            let imports =
+                if node.ignores_imports { Vec::new() } else { self.reader().list(node, Directive::Import)? };
+            let condition = self.reader().condition(node)?;
             let node = &mut self.tree.nodes[id];
             (node.unparsed_imports, node.condition, node.bound) = (imports, condition, true);
         }
@@ -104,18 +145,23 @@ impl<'a, F: Files> Engine<'a, F> {
             if depth > MAX_IMPORT_DEPTH {
                 return Err(place.invalid(format!("imports are nested more than {MAX_IMPORT_DEPTH} deep")).into());
             }
-            let import = Import::parse(&item, node.base(), self.search.is_confined(), place)?;
+            let import = Import::parse(&item, node.base(), self.search.rules(), place)?;
             node.imports.push(import);
         }
         let profiles = self.tree.context.profiles.as_deref().unwrap_or_default();
         let files = self.search.find(&node.imports, node.early.is_none(), profiles, node.place())?;
         let first = self.tree.nodes.len();
-        files.into_iter().try_for_each(|found| self.add_documents(found))?;
+        for found in files {
+            match found {
+                Found::File(file) => self.add_documents(file)?,
+                Found::Remote(remote) => self.tree.nodes.push(Node { remote: Some(remote.into()), ..Node::new(None) }),
+            }
+        }
         Ok(first..self.tree.nodes.len())
     }
 
-    fn add_documents(&mut self, found: Found<F::File>) -> Result<(), Invalid> {
-        let Found { path, file, location, base, profile_specific } = found;
+    fn add_documents(&mut self, found: FoundFile<F::File>) -> Result<(), Invalid> {
+        let FoundFile { path, file, location, base, profile_specific } = found;
         let count = file.as_ref().documents().len();
         if self.tree.nodes.len() + count > MAX_DOCUMENTS {
             let place = Place { path: Some(&path), position: None };
@@ -123,7 +169,7 @@ impl<'a, F: Files> Engine<'a, F> {
         }
         self.tree.nodes.extend((0..count).rev().map(|index| {
             let source = Source { path: path.clone(), file: file.clone(), index, location: location.clone() };
-            Node { base: base.clone(), profile_specific, may_rise: profile_specific, ..Node::new(Some(source)) }
+            Node { base: base.clone(), profile_specific, rises: profile_specific.into(), ..Node::new(Some(source)) }
         }));
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use compact_str::{CompactString, format_compact};
 
-use super::{Invalid, Place};
+use super::{CLASSPATH, Invalid, Place};
 use crate::directives::Item;
+use crate::format::Extensions;
 use crate::{Format, Position};
 
 const LEAVES_ROOT: &str = "this import leaves the repository; use a path relative to this file that stays inside it";
@@ -26,14 +27,34 @@ pub(super) struct Location {
 }
 
 pub(super) enum Target {
-    /// Every name with every extension.
-    Folder,
+    /// Every name with every extension, or only this name.
+    Folder(Option<CompactString>),
     /// A profile's suffix goes between stem and extension.
     File { stem: CompactString, extension: CompactString, format: Format },
     /// `configtree:`, where each file is one value.
     Tree,
-    /// `classpath:`, which does not exist outside Java.
-    Classpath,
+    /// `classpath:` on a config server, which has none.
+    Nothing,
+    /// A scheme, and what follows its colon.
+    Scheme(CompactString, CompactString),
+}
+
+/// What a location may name.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    /// Nothing may leave the root, as on a config server.
+    pub(super) confined: bool,
+    pub(super) schemes: &'a dyn Schemes,
+}
+
+pub(super) trait Schemes {
+    fn has(&self, name: &str) -> bool;
+}
+
+impl Rules<'_> {
+    pub(super) fn extensions(self) -> Extensions {
+        if self.confined { Format::SERVED } else { Format::ALL }
+    }
 }
 
 impl Import {
@@ -43,14 +64,24 @@ impl Import {
             optional: true,
             folder: folder.into(),
             wildcard: false,
-            target: Target::Folder,
+            target: Target::Folder(None),
         };
         Self { locations: folders.iter().map(location).collect(), optional: true, position: None }
     }
 
-    /// Relative paths start at `base`. If `confined`, none may leave the root.
-    pub(super) fn parse(item: &Item, base: &str, confined: bool, place: Place<'_>) -> Result<Self, Invalid> {
-        let locations = item.text.split(';').filter_map(|text| Location::parse(text, base, confined).transpose());
+    /// Has its folders searched for one name in place of the application's.
+    pub(super) fn named(mut self, name: Option<&CompactString>) -> Self {
+        for location in &mut self.locations {
+            if let Target::Folder(only) = &mut location.target {
+                *only = name.cloned();
+            }
+        }
+        self
+    }
+
+    /// Relative paths start at `base`.
+    pub(super) fn parse(item: &Item, base: &str, rules: Rules<'_>, place: Place<'_>) -> Result<Self, Invalid> {
+        let locations = item.text.split(';').filter_map(|text| Location::parse(text, base, rules).transpose());
         let locations: Vec<_> =
             locations.collect::<Result<_, _>>().map_err(|cause| place.at(item.position).invalid(cause))?;
         let optional = item.text.starts_with("optional:") || locations.is_empty();
@@ -62,7 +93,8 @@ impl Location {
     /// `None` for what Spring skips: a blank, or something optional that it cannot read.
     ///
     /// Errors do not quote the location, since a URL may hold a password.
-    fn parse(written: &str, base: &str, confined: bool) -> Result<Option<Self>, &'static str> {
+    fn parse(written: &str, base: &str, rules: Rules<'_>) -> Result<Option<Self>, &'static str> {
+        let confined = rules.confined;
         let optional = written.starts_with("optional:");
         let text = written.strip_prefix("optional:").unwrap_or(written);
         let text = text.strip_prefix("resource:").unwrap_or(text);
@@ -76,9 +108,13 @@ impl Location {
         let path = match prefix {
             None if path.starts_with('/') => path.into(),
             None => format_compact!("{base}{path}"),
-            Some("classpath" | "classpath*") => return location("".into(), false, Target::Classpath),
+            Some("classpath" | "classpath*") if confined => return location("".into(), false, Target::Nothing),
+            Some("classpath" | "classpath*") => format_compact!("{CLASSPATH}{path}"),
             Some("file" | "configtree" | "http" | "https" | "ftp" | "jar") if confined => return Err(LEAVES_ROOT),
             Some("file" | "configtree") => path.into(),
+            Some(name) if rules.schemes.has(name) => {
+                return location("".into(), false, Target::Scheme(name.into(), path.into()));
+            }
             Some(_) => return skip_or("this kind of location is unknown; use a path, file: or configtree:"),
         };
         let (path, hint) = split_hint(&path);
@@ -95,10 +131,11 @@ impl Location {
         let target = match (prefix, name) {
             (Some("configtree"), "") => Target::Tree,
             (Some("configtree"), _) => return Err("a configtree: location must end in /"),
-            (_, "") => Target::Folder,
+            (_, "") => Target::Folder(None),
             _ => {
                 let (stem, extension) = name.split_at(name.rfind('.').filter(|_| hint.is_none()).unwrap_or(name.len()));
-                let Some(format) = Format::from_path(hint.unwrap_or(extension)) else {
+                let promised = hint.unwrap_or(extension).rsplit_once('.').map(|(_, extension)| extension);
+                let Some(format) = promised.and_then(|extension| Format::among(rules.extensions(), extension)) else {
                     return skip_or(
                         "unknown file extension; a folder must end in /, and [.yaml] after a name sets the format",
                     );

@@ -24,10 +24,13 @@ use location::Import;
 use search::Search;
 use settings::Settings;
 
+/// The root of the resources that are compiled into a program.
+pub const CLASSPATH: &str = "classpath:/";
+
 /// Where the engine gets its files. Paths use `/`.
 ///
 /// Those from [`for_request`] are relative and have no `.`, `..` or empty segment. Those from [`for_application`] may
-/// also be absolute or start with `../`.
+/// also be absolute or start with `../` or [`CLASSPATH`].
 pub trait Files {
     /// A handle to a parsed file, cheap to clone.
     type File: AsRef<ParsedFile> + Clone;
@@ -44,6 +47,41 @@ pub trait Files {
     fn read(&self, _path: &str) -> Result<Option<String>, Self::Error> {
         Ok(None)
     }
+
+    /// Whether [`Self::load_scheme`] knows locations that start with this name and a colon.
+    fn has_scheme(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// What such a location holds, strongest first. It is asked before the profiles are known and again after, and
+    /// the second answer replaces the first. [`for_request`] never asks.
+    fn load_scheme(&self, _call: &SchemeCall<'_, Self::File>) -> Result<Vec<Fetched<Self::File>>, Self::Error> {
+        Ok(Vec::new())
+    }
+}
+
+/// An import of a scheme, and what is known at that point.
+pub struct SchemeCall<'a, T> {
+    /// What stands before the colon.
+    pub scheme: &'a str,
+    /// What stands after it.
+    pub location: &'a str,
+    /// Whether the run may go on without it.
+    pub optional: bool,
+    /// The profiles in effect, once they are known.
+    pub profiles: Option<&'a [CompactString]>,
+    /// The documents that are active so far, strongest first.
+    pub known: &'a [&'a Source<T>],
+}
+
+/// A file from a scheme. Its own imports are not followed.
+pub struct Fetched<T> {
+    /// What origins call it.
+    pub name: CompactString,
+    /// Its documents.
+    pub file: T,
+    /// Whether it outranks the local files of the profiles.
+    pub for_profile: bool,
 }
 
 /// A file or folder in a listing.
@@ -167,22 +205,28 @@ pub fn for_request<F: Files>(files: &F, request: &Request<'_>) -> Result<Resolve
 ///
 /// `outside` gives what arguments and variables say about a key, and outranks every file. It is asked for canonical
 /// keys such as `spring.config.additional-location` and `spring.profiles.active[0]`, for the keys of placeholders, and
-/// for the variables that tell the [`Platform`].
+/// for the variables that tell the [`Platform`]. `defaults` is asked in the same way, and ranks beneath every file.
+/// With `bootstrap`, the files of that mode are read too, and rank beneath the others.
 pub fn for_application<F: Files>(
     files: &F,
     outside: &dyn Fn(&str) -> Option<String>,
+    defaults: &dyn Fn(&str) -> Option<String>,
+    bootstrap: bool,
 ) -> Result<Resolved<F::File>, ImportError<F::Error>>
 where
     F::File: From<ParsedFile>,
 {
-    const DEFAULT_LOCATIONS: &str = "optional:file:./;optional:file:./config/;optional:file:./config/*/";
-    let settings = Settings::for_application(outside);
-    let list = |key, default: Option<&str>| -> Result<Vec<Item>, Invalid> {
-        let default = || default.map(|text| Item { text: text.into(), position: None }).into_iter().collect();
+    const DEFAULT_LOCATIONS: &[&str] = &[
+        "optional:classpath:/;optional:classpath:/config/",
+        "optional:file:./;optional:file:./config/;optional:file:./config/*/",
+    ];
+    let settings = Settings::for_application(outside, defaults);
+    let list = |key, default: &[&str]| -> Result<Vec<Item>, Invalid> {
+        let default = || default.iter().map(|&text| Item { text: text.into(), position: None }).collect();
         Ok(settings.outside_list(key)?.unwrap_or_else(default))
     };
-    let names = list("spring.config.name", Some("application"))?.into_iter().map(|name| name.text).collect();
-    let must_exist = match list("spring.config.on-not-found", None)?.first() {
+    let names = list("spring.config.name", &["application"])?.into_iter().map(|name| name.text).collect();
+    let must_exist = match list("spring.config.on-not-found", &[])?.first() {
         Some(action) if action.text.eq_ignore_ascii_case("ignore") => false,
         Some(action) if !action.text.eq_ignore_ascii_case("fail") => {
             return Err(Place::default().invalid("spring.config.on-not-found must be `fail` or `ignore`").into());
@@ -190,16 +234,24 @@ where
         _ => true,
     };
     // Strongest first. Each location ranks with its own profile files, while the imports share theirs.
-    let mut starts = vec![list(Directive::Import.key(), None)?];
-    for locations in
-        [list("spring.config.additional-location", None)?, list("spring.config.location", Some(DEFAULT_LOCATIONS))?]
-    {
-        starts.extend(locations.into_iter().rev().map(|location| vec![location]));
+    let mut starts = vec![(list(Directive::Import.key(), &[])?, None)];
+    let mut places = vec![("spring.config.additional-location", "spring.config.location", None)];
+    if bootstrap {
+        let name = list("spring.cloud.bootstrap.name", &["bootstrap"])?.pop().map(|name| name.text);
+        places.push(("spring.cloud.bootstrap.additional-location", "spring.cloud.bootstrap.location", name));
     }
-    let mut engine = Engine::new(Search::new(files, names, must_exist, Some(F::File::from))?, settings);
-    for start in starts {
-        let imports = start.iter().map(|item| Import::parse(item, "", false, Place::default()));
-        engine.start_at(imports.collect::<Result<_, _>>()?);
+    for (additional, usual, name) in places {
+        for locations in [list(additional, &[])?, list(usual, DEFAULT_LOCATIONS)?] {
+            starts.extend(locations.into_iter().rev().map(|location| (vec![location], name.clone())));
+        }
     }
+    let search = Search::new(files, names, must_exist, Some(F::File::from))?;
+    let parse = |(items, name): (Vec<Item>, Option<CompactString>)| {
+        let imports = items.iter().map(|item| Import::parse(item, "", search.rules(), Place::default()));
+        imports.map(|import| Ok(import?.named(name.as_ref()))).collect::<Result<Vec<_>, Invalid>>()
+    };
+    let starts = starts.into_iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+    let mut engine = Engine::new(search, settings);
+    starts.into_iter().for_each(|imports| engine.start_at(imports));
     engine.run(Platform::detect(outside))
 }

@@ -34,6 +34,9 @@ pub(super) fn in_effect<T: AsRef<ParsedFile>>(reader: &Reader<'_, T>) -> Result<
         profiles.refuse_if_conditional(node, Directive::Include)?;
         profiles.add_all(reader.list(node, Directive::Include)?, node.place())?;
     }
+    if let Some((items, place)) = reader.by_default(Directive::Include.key())? {
+        profiles.add_all(items, place)?;
+    }
     if requested.is_none() {
         nodes.iter().try_for_each(|node| profiles.refuse_if_conditional(node, Directive::Active))?;
         if let Some((items, place)) = reader.strongest(Directive::Active, &nodes)? {
@@ -82,7 +85,8 @@ impl<'p, T: AsRef<ParsedFile>> Profiles<'p, T> {
             return Ok(Some((members, Place::default())));
         }
         let found = self.nodes.iter().find_map(|&node| Some((node, node.directives()?.groups.get(name)?)));
-        found.map(|(node, members)| Ok((self.reader.items(members, Some(node))?, node.place()))).transpose()
+        let Some((node, members)) = found else { return self.reader.by_default(&format!("{GROUPS}.{name}")) };
+        Ok(Some((self.reader.items(members, Some(node))?, node.place())))
     }
 
     /// Spring refuses a bad member even in a group that is not used, unless a stronger source replaces the group.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use compact_str::{CompactString, format_compact};
 use foldhash::HashSet;
 
-use super::location::{Import, Location, Target, clean_folder, leaves_root};
+use super::location::{Import, Location, Rules, Schemes, Target, clean_folder, leaves_root};
+use super::tree::Remote;
 use super::{Entry, Files, ImportError, Invalid, Place};
 use crate::{Format, ParsedFile, Property};
 
@@ -16,8 +17,14 @@ const MAX_TREE_DEPTH: usize = 32;
 
 type Outcome<T, F> = Result<T, ImportError<<F as Files>::Error>>;
 
-/// A file that was not loaded before.
-pub(super) struct Found<T> {
+/// What was not loaded before.
+pub(super) enum Found<T> {
+    File(FoundFile<T>),
+    /// The engine loads it, as it needs all that is known.
+    Remote(Remote),
+}
+
+pub(super) struct FoundFile<T> {
     pub(super) path: CompactString,
     pub(super) file: T,
     pub(super) location: CompactString,
@@ -27,7 +34,7 @@ pub(super) struct Found<T> {
 }
 
 pub(super) struct Search<'a, F: Files> {
-    files: &'a F,
+    pub(super) files: &'a F,
     names: Vec<CompactString>,
     /// Whether a location without `optional:` has to be there.
     must_exist: bool,
@@ -46,6 +53,12 @@ struct Sweep<'p, T> {
     path: String,
 }
 
+impl<F: Files> Schemes for F {
+    fn has(&self, name: &str) -> bool {
+        self.has_scheme(name)
+    }
+}
+
 impl<'a, F: Files> Search<'a, F> {
     pub(super) fn new(
         files: &'a F,
@@ -59,8 +72,8 @@ impl<'a, F: Files> Search<'a, F> {
         Ok(Self { files, names, must_exist, tree_file, loaded: HashSet::default(), lookups: 0 })
     }
 
-    pub(super) fn is_confined(&self) -> bool {
-        self.tree_file.is_none()
+    pub(super) fn rules(&self) -> Rules<'a> {
+        Rules { confined: self.tree_file.is_none(), schemes: self.files }
     }
 
     /// The new files of some imports, strongest first: those of `profiles`, and the plain ones if `plain`.
@@ -96,7 +109,7 @@ impl<'a, F: Files> Search<'a, F> {
         for location in &import.locations {
             let mut exists = self.look(location, None, sweep)?;
             if required && !exists && !location.optional {
-                exists = matches!(location.target, Target::Folder) && self.has_folder(location, sweep.place)?;
+                exists = matches!(location.target, Target::Folder(_)) && self.has_folder(location, sweep.place)?;
                 // One folder of a group is enough, but every file that is named has to be there.
                 let is_named = !location.wildcard && matches!(location.target, Target::File { .. } | Target::Tree);
                 if is_named {
@@ -130,10 +143,10 @@ impl<'a, F: Files> Search<'a, F> {
             Ok(())
         };
         match &location.target {
-            Target::Folder => {
-                for index in 0..self.names.len() {
-                    let name = self.names[index].clone();
-                    for (extension, format) in Format::EXTENSIONS {
+            Target::Folder(only) => {
+                for index in 0..if only.is_some() { 1 } else { self.names.len() } {
+                    let name = only.as_ref().unwrap_or_else(|| &self.names[index]).clone();
+                    for &(extension, format) in self.rules().extensions() {
                         try_file(self, &name, extension, format)?;
                     }
                 }
@@ -144,7 +157,18 @@ impl<'a, F: Files> Search<'a, F> {
                     exists |= self.load_tree(folder, location, sweep)?;
                 }
             }
-            Target::Tree | Target::Classpath => {}
+            Target::Scheme(scheme, rest) if profile.is_none() => {
+                exists = true;
+                if self.loaded.insert(format_compact!("{scheme}:{rest}")) {
+                    let optional = location.optional || !self.must_exist;
+                    sweep.found.push(Found::Remote(Remote {
+                        scheme: scheme.clone(),
+                        location: rest.clone(),
+                        optional,
+                    }));
+                }
+            }
+            Target::Tree | Target::Nothing | Target::Scheme(..) => {}
         }
         Ok(exists)
     }
@@ -153,7 +177,7 @@ impl<'a, F: Files> Search<'a, F> {
     fn clean_path(&self, sweep: &mut Sweep<'_, F::File>) -> Result<(), Invalid> {
         let (folder, name) = sweep.path.split_at(sweep.path.rfind(['/', '\\']).map_or(0, |at| at + 1));
         let folder = clean_folder(folder);
-        if self.is_confined() && leaves_root(&folder, name) {
+        if self.rules().confined && leaves_root(&folder, name) {
             return Err(sweep.place.invalid("a name or profile leads out of the repository"));
         }
         sweep.path = format!("{folder}{name}");
@@ -176,7 +200,11 @@ impl<'a, F: Files> Search<'a, F> {
         self.loaded.insert(path.into());
         // Spring resolves the imports of a file that a wildcard found against the pattern, not the match.
         let base = location.wildcard.then(|| format_compact!("{}*/", location.folder));
-        sweep.found.push(Found { path: path.into(), file, location: location.written.clone(), base, profile_specific });
+        // And those of `classpath:name`, with no slash, against the working directory.
+        let is_bare = location.written.contains("classpath:") && !location.written.contains('/');
+        let base = base.or(is_bare.then(CompactString::default));
+        let location = location.written.clone();
+        sweep.found.push(Found::File(FoundFile { path: path.into(), file, location, base, profile_specific }));
         Ok(true)
     }
 
@@ -190,13 +218,13 @@ impl<'a, F: Files> Search<'a, F> {
             return Ok(false);
         }
         self.loaded.insert(folder.into());
-        sweep.found.push(Found {
+        sweep.found.push(Found::File(FoundFile {
             path: folder.into(),
             file: tree_file(vec![values.into_iter().collect()].into()),
             location: location.written.clone(),
             base: Some("".into()),
             profile_specific: false,
-        });
+        }));
         Ok(true)
     }
 

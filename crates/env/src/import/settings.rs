@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use compact_str::ToCompactString;
+
 use super::tree::{Condition, Node, Tree};
 use super::{Invalid, Place, Platform};
 use crate::ParsedFile;
@@ -16,6 +18,7 @@ const MAX_SETTING_BYTES: usize = 64 << 10;
 
 pub(super) struct Settings<'a> {
     outside: &'a dyn Fn(&str) -> Option<String>,
+    defaults: &'a dyn Fn(&str) -> Option<String>,
     /// The profiles of a request. A config server takes no other setting from outside.
     pub(super) requested: Option<&'a [&'a str]>,
     searches: Cell<usize>,
@@ -30,16 +33,21 @@ pub(super) struct Reader<'r, T> {
 
 impl<'a> Settings<'a> {
     pub(super) fn for_request(outside: &'a dyn Fn(&str) -> Option<String>, profiles: &'a [&'a str]) -> Self {
-        Self { requested: Some(profiles), ..Self::for_application(outside) }
+        Self { requested: Some(profiles), ..Self::for_application(outside, &|_| None) }
     }
 
-    pub(super) fn for_application(outside: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { outside, requested: None, searches: Cell::new(0) }
+    pub(super) fn for_application(
+        outside: &'a dyn Fn(&str) -> Option<String>,
+        defaults: &'a dyn Fn(&str) -> Option<String>,
+    ) -> Self {
+        Self { outside, defaults, requested: None, searches: Cell::new(0) }
     }
 
-    /// A list that only arguments and variables can set, read before any file.
+    /// A list that no file can set, read before any file.
     pub(super) fn outside_list(&self, key: &str) -> Result<Option<Vec<Item>>, Invalid> {
-        Reader::<ParsedFile>::new(self, &Tree::new()).outside(key)
+        let tree = Tree::new();
+        let reader = Reader::<ParsedFile>::new(self, &tree);
+        reader.outside(key)?.map_or_else(|| reader.list_of(self.defaults, key), |items| Ok(Some(items)))
     }
 }
 
@@ -50,11 +58,22 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
 
     /// A list as arguments and variables give it.
     pub(super) fn outside(&self, key: &str) -> Result<Option<Vec<Item>>, Invalid> {
+        self.list_of(self.settings.outside, key)
+    }
+
+    /// A list as the program's defaults give it.
+    pub(super) fn by_default(&self, key: &str) -> Result<Option<(Vec<Item>, Place<'r>)>, Invalid> {
+        Ok(self.list_of(self.settings.defaults, key)?.map(|items| (items, Place::default())))
+    }
+
+    fn list_of(&self, source: &dyn Fn(&str) -> Option<String>, key: &str) -> Result<Option<Vec<Item>>, Invalid> {
         if self.settings.requested.is_some() {
             return Ok(None);
         }
-        let item = |key: &str| (self.settings.outside)(key).map(|text| Item { text: text.into(), position: None });
-        let indexed = (0..).map_while(|index| Some((index, item(&format!("{key}[{index}]"))?))).collect();
+        let item = |key: &str| source(key).map(|text| Item { text: text.into(), position: None });
+        let indexed = (0_usize..)
+            .map_while(|index| Some((index, item(&[key, "[", &index.to_compact_string(), "]"].concat())?)))
+            .collect();
         let setting = Setting { whole: item(key), indexed };
         let is_set = setting.whole.is_some() || !setting.indexed.is_empty();
         is_set.then(|| self.items(&setting, None)).transpose()
@@ -70,7 +89,8 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
             return Ok(Some((items, Place::default())));
         }
         let found = nodes.iter().find_map(|&node| Some((node, node.setting(directive)?)));
-        found.map(|(node, setting)| Ok((self.items(setting, Some(node))?, node.place()))).transpose()
+        let Some((node, setting)) = found else { return self.by_default(directive.key()) };
+        Ok(Some((self.items(setting, Some(node))?, node.place())))
     }
 
     /// One document's list, which is empty if it has none.
@@ -132,7 +152,7 @@ impl<'r, T: AsRef<ParsedFile>> Reader<'r, T> {
             }
             value = value.or_else(|| Some(property.value.to_text()));
         }
-        Ok(value)
+        Ok(value.or_else(|| (self.settings.defaults)(key).map(Cow::Owned)))
     }
 
     fn is_active(&self, node: &Node<T>) -> Result<bool, Invalid> {

@@ -20,8 +20,12 @@ pub(super) struct Node<T> {
     pub(super) base: Option<CompactString>,
     /// Whether the file was found by a profile's suffix.
     pub(super) profile_specific: bool,
-    /// Whether it may still move up a level, which it does once.
-    pub(super) may_rise: bool,
+    /// How many levels it may still move up.
+    pub(super) rises: u8,
+    /// Set for the node that stands for an import of a scheme. What that loads are its children.
+    pub(super) remote: Option<Box<Remote>>,
+    /// A server must not make its clients read their own files.
+    pub(super) ignores_imports: bool,
     /// Whether `condition` and `unparsed_imports` have been read, with their placeholders resolved.
     pub(super) bound: bool,
     pub(super) condition: Option<Condition>,
@@ -32,6 +36,12 @@ pub(super) struct Node<T> {
     pub(super) early: Option<Range<NodeId>>,
     /// What was imported after that, which is stronger.
     pub(super) late: Vec<NodeId>,
+}
+
+pub(super) struct Remote {
+    pub(super) scheme: CompactString,
+    pub(super) location: CompactString,
+    pub(super) optional: bool,
 }
 
 /// What `spring.config.activate` asks for.
@@ -68,7 +78,9 @@ impl<T: AsRef<ParsedFile>> Node<T> {
             source,
             base: None,
             profile_specific: false,
-            may_rise: false,
+            rises: 0,
+            remote: None,
+            ignores_imports: false,
             condition: None,
             unparsed_imports: Vec::new(),
             imports: Vec::new(),
@@ -140,7 +152,10 @@ impl<T: AsRef<ParsedFile>> Tree<T> {
         let mut late = Vec::new();
         for child in self.nodes[id].early.clone().unwrap_or_default() {
             let mut staying = std::mem::take(&mut self.nodes[child].late);
-            late.extend(staying.extract_if(.., |grandchild| std::mem::take(&mut self.nodes[*grandchild].may_rise)));
+            late.extend(staying.extract_if(.., |grandchild| {
+                let rises = &mut self.nodes[*grandchild].rises;
+                rises.checked_sub(1).map(|left| *rises = left).is_some()
+            }));
             self.nodes[child].late = staying;
         }
         late.extend(children);

@@ -55,7 +55,7 @@ fn serve(files: &[(&str, &str)], profiles: &str) -> String {
 }
 
 fn start(files: &[(&str, &str)], outside: &[(&str, &str)]) -> String {
-    show(for_application(&Memory(files), &|key| Memory(outside).read(key).ok()?))
+    show(for_application(&Memory(files), &|key| Memory(outside).read(key).ok()?, &|_| None, false))
 }
 
 #[track_caller]
@@ -261,7 +261,7 @@ fn an_application_needs_what_is_not_optional() {
 fn an_application_puts_includes_before_the_active_profiles() {
     let profiles = |text, outside: &[(&str, &str)]| {
         let files = [("application.yml", text)];
-        for_application(&Memory(&files), &|key| Memory(outside).read(key).unwrap()).unwrap().profiles
+        for_application(&Memory(&files), &|key| Memory(outside).read(key).unwrap(), &|_| None, false).unwrap().profiles
     };
     let text = "spring.profiles: {active: file, include: base, default: idle}";
     assert_eq!(profiles(text, &[]), ["base", "file"]);
@@ -278,8 +278,13 @@ fn an_application_puts_includes_before_the_active_profiles() {
 fn a_config_tree_makes_a_key_of_each_file() {
     let files =
         Memory(&[("run/a/db/user", "sa\r\n"), ("run/a/..data/x", ""), ("run/a/pem", "1\n2\n"), ("run/b/k", "v")]);
-    let resolved =
-        for_application(&files, &|key| (key == "spring.config.import").then(|| "configtree:run/*/".into())).unwrap();
+    let resolved = for_application(
+        &files,
+        &|key| (key == "spring.config.import").then(|| "configtree:run/*/".into()),
+        &|_| None,
+        false,
+    )
+    .unwrap();
     let values: Vec<_> =
         resolved.sources[1].document().iter().map(|(key, property)| format!("{key}={}", property.value)).collect();
     assert_eq!(values, ["db.user=sa", "pem=1\n2\n"]);

@@ -83,3 +83,52 @@ fn gaps_huge_indexes_and_deep_keys_are_refused() {
     let error = error::<serde_json::Value>("", &[&format!("--app{}=1", ".a".repeat(5000))]);
     assert!(error.ends_with("nested more than 100 deep"));
 }
+
+#[test]
+fn all_problems_are_reported_together() {
+    #[derive(Debug, Deserialize)]
+    #[serde(try_from = "Inner")]
+    struct Picky;
+
+    impl TryFrom<Inner> for Picky {
+        type Error = &'static str;
+
+        fn try_from(_: Inner) -> Result<Self, Self::Error> {
+            Err("never")
+        }
+    }
+
+    #[derive(Debug, Deserialize)]
+    struct Whole {
+        listen: std::net::SocketAddr,
+        level: Level,
+        wait: Duration,
+        section: Inner,
+        items: Vec<Inner>,
+        ports: std::collections::BTreeMap<String, std::num::NonZeroU16>,
+        picky: Picky,
+        fine: u8,
+    }
+    let yaml =
+        "app:\n  wait: hunter2\n  items: [{a: 1}, {user-name: b}, {c: 1}]\n  ports: {a: 0, b: 1, c: x}\n  fine: 1";
+    let error = load(yaml, &["APP_LEVEL=hunter2"]).bind::<Whole>("app").unwrap_err();
+    let mut found: Vec<_> =
+        error.problems().map(|it| (it.key(), it.origin().map(|origin| origin.key.as_str()))).collect();
+    found.sort();
+    let wanted = [
+        ("app.items[0].user-name", None),
+        ("app.items[2].user-name", None),
+        ("app.level", Some("APP_LEVEL")),
+        ("app.listen", None),
+        ("app.picky.user-name", None),
+        ("app.ports.a", Some("app.ports.a")),
+        ("app.ports.c", Some("app.ports.c")),
+        ("app.section.user-name", None),
+        ("app.wait", Some("app.wait")),
+    ];
+    assert_eq!(found, wanted);
+
+    let many: String = (0..500).map(|number| format!("app.k{number}: x\n")).collect();
+    let error = load(&many, &[]).bind::<std::collections::BTreeMap<String, u8>>("app").unwrap_err();
+    assert_eq!(error.problems().count(), 100);
+}

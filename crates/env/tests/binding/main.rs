@@ -2,6 +2,8 @@
 
 mod collections;
 mod errors;
+mod formats;
+mod schemes;
 mod sources;
 mod values;
 
@@ -18,11 +20,12 @@ fn try_load(files: &[(&str, &str)], settings: &[&str]) -> Result<Environment, En
     }
     let (arguments, variables): (Vec<&str>, Vec<&str>) = settings.iter().partition(|text| text.starts_with("--"));
     let pair = |text: &str| text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
-    Environment::load(Inputs {
+    Environment::load(&Inputs {
         arguments: arguments.into_iter().map(String::from).collect(),
         variables: variables.into_iter().filter_map(pair).collect(),
         directory: directory.path().into(),
         defaults: vec![("fallback".into(), "default".into())],
+        ..Inputs::default()
     })
 }
 

@@ -29,9 +29,6 @@ fn variables_choose_profiles_and_files() {
     assert_eq!(environment.bind::<String>("app").unwrap(), "hunter2");
     assert_eq!(environment.profiles(), ["prod"]);
     assert_eq!(environment.origin("app").unwrap().to_string(), "app (config/application-prod.properties:1:5)");
-    let mut read: Vec<_> = environment.files().iter().map(|file| file.file_name().unwrap()).collect();
-    read.sort();
-    assert_eq!(read, ["application-prod.properties", "application.yml", "password"]);
     assert!(!format!("{environment:?}").contains("hunter2"));
 
     let environment = try_load(&files, &["SPRING_CONFIG_ADDITIONAL_LOCATION=file:application-dev.yml"]).unwrap();
@@ -43,8 +40,8 @@ fn a_source_that_cannot_be_read_is_named() {
     for (file, setting, expected) in [
         ("a: 1\nb: [", "A=1", "application.yml:"),
         ("", "--spring.config.location=file:missing.yml", "missing.yml"),
-        ("", r#"SPRING_APPLICATION_JSON={"a": hunter2}"#, "SPRING_APPLICATION_JSON: expected value at line 1"),
-        ("", r#"SPRING_APPLICATION_JSON="hunter2""#, "SPRING_APPLICATION_JSON: expected an object"),
+        ("", r#"SPRING_APPLICATION_JSON={"a": hunter2}"#, "SPRING_APPLICATION_JSON:1:7: expected value"),
+        ("", r#"SPRING_APPLICATION_JSON="hunter2""#, "SPRING_APPLICATION_JSON:1:1: expected an object"),
     ] {
         let error = try_load(&[("application.yml", file)], &[setting]).unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");

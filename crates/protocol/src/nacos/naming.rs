@@ -22,6 +22,8 @@ pub const DELETED: &str = "DELETE_SERVICE";
 
 /// Stands between a group and a service's name.
 pub const SEPARATOR: &str = "@@";
+/// The metadata in which a provider gives its name in the fleet.
+pub const DECLARED_ID: &str = "confluo.instance";
 
 /// Pairs of text. Nacos also reads numbers and booleans as text, and SDKs without static types send them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]

@@ -52,6 +52,11 @@ impl Server {
     pub(super) fn rnacos(options: &Options) -> Result<Self> {
         output(Command::new(&options.rnacos).arg("--version"))
             .context("run `cargo install rnacos --version 0.8.8 --locked`, or name the program with --rnacos")?;
+        // Now and then it panics as it starts, and from then on drops every write.
+        (1..5).fold(Self::try_rnacos(options), |outcome, _| outcome.or_else(|_| Self::try_rnacos(options)))
+    }
+
+    fn try_rnacos(options: &Options) -> Result<Self> {
         let (port, home) = (free_port()?, TempDir::new()?);
         // It starts in its own folder, where a relative path would mean something else.
         let mut command = Command::new(options.rnacos.canonicalize().as_ref().unwrap_or(&options.rnacos));
@@ -62,11 +67,11 @@ impl Server {
             ("RNACOS_HTTP_CONSOLE_PORT", "0"),
             ("RUST_LOG", "warn"),
         ]);
-        let mut server = Self::start(&command, port, home)?;
+        let server = Self::start(&command, port, home)?;
         // Until it has elected itself it acknowledges writes and drops them.
         let form = [("dataId", "elected"), ("group", GROUP), ("content", "yes")];
         let path = server.path("elected");
-        server.process.wait_for(|| {
+        crate::support::eventually(Duration::from_secs(15), || {
             post(port, "/nacos/v1/cs/configs").form(&form).ask()?.ok()?;
             get(port, &path).ask()?.ok()
         })?;

@@ -1,9 +1,7 @@
 //! From a tree to flat keys: `a.b`, `a[0]` and `a[404]`.
 
-use std::fmt::Write;
-
 use super::tree::{Collection, Content, Node, View};
-use crate::format::Output;
+use crate::format::{Output, push_index, push_key};
 use crate::{ParseError, Property};
 
 pub(super) fn document(root: &Node, output: &mut Output) -> Result<(), ParseError> {
@@ -37,7 +35,7 @@ fn flatten(node: &Node, path: &mut String, in_list: bool, output: &mut Output) -
             let length = path.len();
             items.iter().enumerate().try_for_each(|(index, item)| {
                 path.truncate(length);
-                let _ = write!(path, "[{index}]");
+                push_index(path, index);
                 flatten(item, path, true, output)
             })
         }
@@ -46,8 +44,7 @@ fn flatten(node: &Node, path: &mut String, in_list: bool, output: &mut Output) -
             members.iter().try_for_each(|(key, member)| {
                 path.truncate(length);
                 if key.is_string {
-                    let dot = if length == 0 || key.text.starts_with('[') { "" } else { "." };
-                    path.extend([dot, &key.text]);
+                    push_key(path, &key.text);
                 } else if in_list {
                     let cause = "inside a list, Spring reads only keys that are text; put this key in quotes";
                     return Err(ParseError::at(member.key_position, cause));

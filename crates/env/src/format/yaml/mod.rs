@@ -6,11 +6,8 @@ mod map;
 mod scalar;
 mod tree;
 
-use super::{Output, ParseError};
+use super::{MAX_DEPTH, Output, ParseError, too_deep};
 use crate::Position;
-
-/// The deepest nesting of lists and maps, which is also Spring's.
-const MAX_DEPTH: usize = 50;
 
 /// Checks the syntax of YAML that may not be meant for Spring: any tag and any key is fine, and no alias is expanded.
 pub fn check_yaml(text: &str) -> Result<(), ParseError> {
@@ -37,8 +34,4 @@ fn refuse_control_characters(text: &str) -> Result<(), ParseError> {
     });
     let cause = "a control character, which YAML allows only as an escape in double quotes";
     found.map_or(Ok(()), |at| Err(ParseError::at(Position::after(&text[..at]), cause)))
-}
-
-fn too_deep(position: Position) -> ParseError {
-    ParseError::at(position, format!("lists and maps are nested more than {MAX_DEPTH} deep"))
 }

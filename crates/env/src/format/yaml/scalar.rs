@@ -41,8 +41,7 @@ pub(super) fn property(tag: &str, text: &str, position: Position) -> Result<Prop
         _ => return Err(unknown_tag(position)),
     };
     let value = value.ok_or_else(|| ParseError::at(position, format!("not a valid {tag}; put text in quotes")))?;
-    let written = (compact_str::format_compact!("{value}") != text).then(|| text.into());
-    Ok(Property { value, position: Some(position), written })
+    Ok(crate::format::number(value, text, position))
 }
 
 fn boolean(text: &str) -> Option<bool> {
