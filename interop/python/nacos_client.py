@@ -4,7 +4,15 @@ import asyncio
 import os
 import sys
 
-from v2.nacos import ClientConfig, ConfigParam, NacosConfigService, NacosException
+from v2.nacos import (
+    ClientConfig,
+    ConfigParam,
+    ListInstanceParam,
+    NacosConfigService,
+    NacosException,
+    NacosNamingService,
+    RegisterInstanceParam,
+)
 
 GROUP = "DEFAULT_GROUP"
 
@@ -17,7 +25,24 @@ async def report(_namespace: str, _group: str, _data_id: str, content: str) -> N
     say(f"heard {content}")
 
 
-async def obey(configs: NacosConfigService, command: str, data_id: str, content: str = "") -> str:
+class Registry:
+    """Connects at its first registration."""
+
+    def __init__(self, settings: ClientConfig) -> None:
+        self.settings = settings
+
+    async def register(self, service: str, port: int) -> bool:
+        self.naming = await NacosNamingService.create_naming_service(self.settings)
+        return await self.naming.register_instance(
+            RegisterInstanceParam(service_name=service, ip="127.0.0.1", port=port)
+        )
+
+    async def find(self, service: str) -> str:
+        instances = await self.naming.list_instances(ListInstanceParam(service_name=service, healthy_only=True))
+        return ",".join(str(instance.port) for instance in instances)
+
+
+async def obey(configs: NacosConfigService, registry: Registry, command: str, data_id: str, content: str = "") -> str:
     config = ConfigParam(data_id=data_id, group=GROUP, content=content)
     match command:
         case "get":
@@ -29,6 +54,10 @@ async def obey(configs: NacosConfigService, command: str, data_id: str, content:
         case "listen":
             await configs.add_listener(data_id, GROUP, report)
             done = True
+        case "register":
+            done = await registry.register(data_id, int(content))
+        case "find":
+            return await registry.find(data_id)
         case _:
             raise ValueError(command)
     return str(done).lower()
@@ -39,9 +68,10 @@ async def main(address: str, namespace: str, user: str, password: str) -> None:
         server_addresses=address, namespace_id=namespace, username=user, password=password
     )
     configs = await NacosConfigService.create_config_service(settings)
+    registry = Registry(settings)
     while line := await asyncio.to_thread(sys.stdin.readline):
         try:
-            say("ok " + await obey(configs, *line.rstrip("\n").split(" ", 2)))
+            say("ok " + await obey(configs, registry, *line.rstrip("\n").split(" ", 2)))
         except NacosException as error:
             say(f"error {error}")
     # The SDK's tasks outlive cancellation while it is reconnecting.

@@ -1,10 +1,9 @@
 //! Talking to a server's admin port. Everything here blocks, so it must not run on an async runtime.
 
-use std::error::Error;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, iter};
+use std::{env, fs};
 
 use confluo_admin::MAX_PAGE;
 use confluo_admin::wire::{Failure, Page};
@@ -16,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Cause, CliError};
+use crate::server::innermost;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent.
@@ -118,7 +118,7 @@ impl Client {
 
     /// Sends a request and reads its JSON answer.
     pub(crate) fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CliError> {
-        self.run(request)?.json().map_err(|error| self.stranger(root_cause(&error)))
+        self.run(request)?.json().map_err(|error| self.stranger(innermost(&error).to_string()))
     }
 
     /// Sends a request. Any answer but a success is an error.
@@ -177,7 +177,7 @@ pub(crate) fn http_client(server: &Url, ca_file: Option<&Path>) -> Result<reqwes
         // The system's authorities take time to load, and a small container has none.
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(|error| CliError::new(format_args!("cannot set up TLS: {}", root_cause(&error))))
+    builder.build().map_err(|error| CliError::new(format_args!("cannot set up TLS: {}", innermost(&error))))
 }
 
 pub(crate) fn join(base: &Url, segments: impl IntoIterator<Item: AsRef<str>>) -> Url {
@@ -187,7 +187,7 @@ pub(crate) fn join(base: &Url, segments: impl IntoIterator<Item: AsRef<str>>) ->
 }
 
 pub(crate) fn unreachable(server: &Url, error: &reqwest::Error) -> CliError {
-    CliError::because(Cause::Unavailable, format_args!("no answer from {server}: {}", root_cause(error)))
+    CliError::because(Cause::Unavailable, format_args!("no answer from {server}: {}", innermost(error)))
 }
 
 pub(crate) fn cause_of(status: StatusCode) -> Cause {
@@ -198,10 +198,6 @@ pub(crate) fn cause_of(status: StatusCode) -> Cause {
         400..500 => Cause::BadInput,
         _ => Cause::Unavailable,
     }
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 fn is_loopback(url: &Url) -> bool {

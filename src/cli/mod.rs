@@ -2,6 +2,7 @@
 
 mod audit;
 mod backup;
+mod check;
 mod client;
 mod compare;
 mod config;
@@ -10,7 +11,10 @@ mod error;
 mod explain;
 mod export;
 mod import;
+mod instances;
 mod output;
+mod rollback;
+mod rollout;
 mod rotate;
 mod serve;
 mod services;
@@ -37,7 +41,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Check(check::Check),
     Status(status::Status),
+    Rollout(rollout::Rollout),
+    Rollback(rollback::Rollback),
     Explain(explain::Explain),
     Encrypt(encrypt::Encrypt),
     Compare(compare::Compare),
@@ -59,11 +66,14 @@ pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> Result<Ex
     let (command_line, settings) = arguments::split(command_line);
     match Cli::parse_from(command_line).command {
         Command::Serve(command) => command.run(settings),
+        Command::Check(command) => command.run(settings),
         Command::Encrypt(command) => command.run(settings),
         _ if !settings.is_empty() => {
-            Cli::command().error(ErrorKind::UnknownArgument, "only `serve` and `encrypt` take settings").exit()
+            Cli::command().error(ErrorKind::UnknownArgument, "only `serve`, `check` and `encrypt` take settings").exit()
         }
         Command::Status(command) => command.run(),
+        Command::Rollout(command) => command.run(),
+        Command::Rollback(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Get(command) => command.run(),

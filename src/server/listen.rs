@@ -116,7 +116,7 @@ impl<H: Handler> Protocol for Http<H> {
         let service = service_fn(|request| async move { Ok::<_, Infallible>(self.0.handle(request, peer).await) });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
-        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
         // A token of its own, because every poll of a token takes that token's lock.
         if stop.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();

@@ -1,9 +1,12 @@
 //! Starts the server, runs it, and stops it cleanly.
 
+mod actuator;
 mod adapters;
 mod listen;
 mod log;
+mod outbound;
 mod probe;
+mod senses;
 #[cfg(target_os = "linux")]
 mod socket;
 
@@ -15,18 +18,23 @@ use std::time::Duration;
 
 use confluo_core::access::{ADMIN, Access, AccessError};
 use confluo_core::configs::{self, ConfigError, Configs};
+use confluo_core::fleet::Fleet;
 use confluo_core::registry::{self, Member, RegistryError};
+use confluo_core::rollout::Rollouts;
 use confluo_core::views::{ViewError, Views};
 use confluo_nacos::Nacos;
 use confluo_protocol::nacos::GRPC_PORT_OFFSET;
-use confluo_spring::Spring;
+use confluo_spring::{BusLink, Spring};
 use confluo_store::{Retention, Store, StoreError};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use self::listen::{Connections, Http};
+use self::outbound::Outbound;
+pub(crate) use self::outbound::innermost;
 use crate::settings::{Settings, SettingsError};
 
 /// Within the 30 s that Kubernetes and the 10 s that Docker wait before they kill.
@@ -85,7 +93,11 @@ struct Server {
     connections: Connections,
     ready: watch::Sender<bool>,
     views: Arc<Views>,
+    fleet: Arc<Fleet>,
+    rollouts: Arc<Rollouts>,
     nacos: Nacos,
+    /// Ends the polls on Spring's port.
+    stopping: CancellationToken,
     registry: registry::Registry,
     /// Keeps the server listed in its own registry.
     listed: Member,
@@ -93,7 +105,7 @@ struct Server {
 
 impl Server {
     async fn start(settings: Settings) -> Result<Self, ServeError> {
-        let Settings { own, address, port, tls, keys, backend, access, views, spring, private, .. } = settings;
+        let Settings { own, address, port, tls, keys, backend, access, views, spring, bus, private, .. } = settings;
         let listen = |port, option| -> Result<TcpListener, ServeError> {
             let address = SocketAddr::new(address, port);
             listen::bind(address).map_err(|cause| ServeError::Listen { address, option, cause })
@@ -105,10 +117,17 @@ impl Server {
 
         let store = Store::open(&own.data_dir).await?;
         let access = Access::open(store.clone(), &own.data_dir, access).await?;
-        let configs = Configs::open(store.clone(), configs::Settings { quotas: own.quotas.clone(), mounts }).await?;
+        let (quotas, stored_keys) = (own.quotas.clone(), views.keys.clone().filter(|_| views.stored));
+        let configs = Configs::open(store.clone(), configs::Settings { quotas, mounts, keys: stored_keys }).await?;
         let served = served.unwrap_or_else(|| configs.backend());
         let views = Views::open(served, store.clone(), access.clone(), views).await?;
         let registry = registry::Registry::open(store.clone(), &own.data_dir, own.registry.core()).await?;
+        let fleet_file = Some(own.data_dir.join("fleet.json"));
+        let fleet = Fleet::open(views.clone(), configs.clone(), &store, fleet_file, own.fleet.clone()).await?;
+        let outbound = Arc::new(Outbound::new(own.outbound.allow.clone()));
+        fleet.attach_actuator(Arc::new(actuator::Actuators::new(outbound.clone(), own.fleet.actuator.clone())));
+        let senses = Arc::new(senses::Network::start(outbound, &own.rollout));
+        let rollouts = Rollouts::open(views.clone(), configs.clone(), fleet.clone(), store.clone(), senses).await?;
 
         let scheme = if tls.is_some() { "https" } else { "http" };
         let spring_path = format!("{}{}", spring.context_path, spring.prefix);
@@ -116,11 +135,24 @@ impl Server {
         let mut metrics = Registry::with_prefix("confluo");
         views.register(&mut metrics);
         registry.register_metrics(&mut metrics);
-        let spring = Spring::new(spring, views.clone(), access.clone(), keys.clone(), &mut metrics);
+        fleet.register(&mut metrics);
+        let bus = bus.map(|bus| BusLink::join(bus, &fleet, &mut metrics)).transpose().map_err(SettingsError::from)?;
+        let stopping = CancellationToken::new();
+        let parts = confluo_spring::Parts {
+            views: views.clone(),
+            access: access.clone(),
+            keys: keys.clone(),
+            fleet: fleet.clone(),
+            bus: bus.clone(),
+            stopping: stopping.clone(),
+            metrics: &mut metrics,
+        };
+        let spring = Spring::new(spring, parts);
 
         let nacos = Nacos::new(confluo_nacos::Parts {
             configs: configs.clone(),
             registry: registry.clone(),
+            fleet: fleet.clone(),
             access: access.clone(),
             metrics: &mut metrics,
         });
@@ -133,6 +165,9 @@ impl Server {
             configs,
             registry: registry.clone(),
             views: views.clone(),
+            fleet: fleet.clone(),
+            rollouts: rollouts.clone(),
+            bus_problem: Box::new(move || bus.as_ref()?.problem()),
             keys,
             metrics: Arc::new(metrics),
             ready: is_ready,
@@ -162,6 +197,8 @@ impl Server {
         }
         connections.accept(spring_port, tls.as_ref(), Http(spring));
         tokio::spawn(views.clone().maintain());
+        tokio::spawn(fleet.clone().run());
+        tokio::spawn(rollouts.clone().run());
         tokio::spawn(registry.clone().maintain());
         tokio::spawn(registry.clone().keep_checked(Arc::new(probe::Checks(own.outbound.allow.clone()))));
         tokio::spawn(compact(store, own.retention()));
@@ -171,7 +208,7 @@ impl Server {
         if let Some(file) = access.new_admin_password() {
             welcome(file, &spring_url);
         }
-        Ok(Self { connections, ready, views, nacos, registry, listed })
+        Ok(Self { connections, ready, views, fleet, rollouts, nacos, stopping, registry, listed })
     }
 
     async fn stop(self) -> Result<(), ServeError> {
@@ -180,10 +217,13 @@ impl Server {
         drop(self.listed);
         self.registry.stop();
         self.nacos.shut_down();
+        self.stopping.cancel();
         if !self.connections.close(GRACE).await {
             tracing::warn!("some requests did not finish in time");
         }
         self.registry.save().await;
+        self.fleet.save().await;
+        self.rollouts.settle().await?;
         self.views.save().await?;
         tracing::info!("stopped");
         Ok(())

@@ -72,7 +72,10 @@ impl BackendSettings {
     pub(crate) fn open(&self, data_dir: &Path, private: &Private) -> Result<Option<Arc<dyn Backend>>, SettingsError> {
         match self.kind {
             BackendKind::Git => git(&self.git, &data_dir.join("git"), private, CONFIG_SERVER).map(Some),
-            BackendKind::Native => native(&self.native, private, CONFIG_SERVER).map(Some),
+            BackendKind::Native => {
+                let copied = native(&self.native, private, CONFIG_SERVER)?.copied_to(&data_dir.join("copies"));
+                Ok(Some(Arc::new(copied.map_err(|error| SettingsError::invalid("confluo.data-dir", error))?)))
+            }
             BackendKind::Store => Ok(None),
         }
     }
@@ -90,7 +93,7 @@ impl MountSettings {
         let backend = match (&self.git, &self.native, served) {
             (Some(_), Some(_), _) => return Err(SettingsError::invalid(key, "set `git` or `native`, not both")),
             (Some(settings), ..) => git(settings, &data_dir.join("mounts").join(namespace), private, &key)?,
-            (_, Some(settings), _) => native(settings, private, &key)?,
+            (_, Some(settings), _) => Arc::new(native(settings, private, &key)?),
             (None, None, Some(served)) => served.clone(),
             (None, None, None) => {
                 return Err(SettingsError::invalid(key, "set `git.uri` or `native.search-locations`"));
@@ -119,9 +122,9 @@ fn git(
     Ok(Arc::new(GitBackend::new(settings, cache, &private.secrets).map_err(invalid)?))
 }
 
-fn native(settings: &NativeSettings, private: &Private, prefix: &str) -> Result<Arc<dyn Backend>, SettingsError> {
+fn native(settings: &NativeSettings, private: &Private, prefix: &str) -> Result<NativeBackend, SettingsError> {
     let invalid = |error: confluo_sources::SettingsError| {
         SettingsError::invalid(format!("{prefix}.native.{}", error.key), error.cause)
     };
-    Ok(Arc::new(NativeBackend::new(settings, &private.files).map_err(invalid)?))
+    NativeBackend::new(settings, &private.files).map_err(invalid)
 }

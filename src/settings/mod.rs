@@ -14,14 +14,14 @@ use confluo_cipher::Keys;
 use confluo_core::{access, views};
 use confluo_env::import::Platform;
 use confluo_env::{BindError, Environment, EnvironmentError, Origin};
-use confluo_spring::HealthSettings;
+use confluo_spring::{HealthSettings, MonitorSettings};
 use indexmap::IndexMap;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub(crate) use self::backend::{BackendKind, BackendSettings};
-pub(crate) use self::own::{LogFormat, LogSettings, MountSettings, Own};
+pub(crate) use self::own::{LogFormat, LogSettings, MountSettings, Own, RolloutSettings, Service};
 use self::private::Private;
 
 pub(crate) const CONFIG_SERVER: &str = "spring.cloud.config.server";
@@ -31,7 +31,7 @@ const CLIENT_VARIABLES: [&str; 5] =
     ["CONFLUO_SERVER", "CONFLUO_USER", "CONFLUO_PASSWORD", "CONFLUO_CA_FILE", "CONFLUO_NAMESPACE"];
 
 /// Upstream's settings that change nothing here.
-const MEANINGLESS: [&str; 8] = [
+const MEANINGLESS: [&str; 10] = [
     "spring.cloud.config.server.bootstrap",
     "spring.cloud.config.server.default-application-name",
     "spring.cloud.config.server.default-label",
@@ -40,6 +40,8 @@ const MEANINGLESS: [&str; 8] = [
     "spring.cloud.config.server.encrypt.prefix-invalid-properties",
     "spring.cloud.config.server.fail-on-composite-error",
     "spring.cloud.config.server.ignore-unresolvable-nested-placeholders",
+    "spring.cloud.config.server.monitor.ignored-paths",
+    "spring.cloud.config.server.monitor.max-paths",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +52,8 @@ pub(crate) enum SettingsError {
     Bind(#[from] BindError),
     #[error(transparent)]
     Keys(#[from] confluo_cipher::LoadError),
+    #[error(transparent)]
+    Bus(#[from] confluo_bus::BusError),
     #[error("unknown setting: {}", .0.iter().map(Origin::to_string).collect::<Vec<_>>().join(", "))]
     Unknown(Vec<Origin>),
     #[error("{key}: {cause}")]
@@ -72,6 +76,7 @@ pub(crate) struct Settings {
     pub(crate) access: access::Settings,
     pub(crate) views: views::Settings,
     pub(crate) spring: confluo_spring::Settings,
+    pub(crate) bus: Option<confluo_bus::Settings>,
     /// The server's own files, which are never served.
     pub(crate) private: Private,
     /// Settings that were accepted and mean nothing here.
@@ -87,6 +92,7 @@ struct ConfigServer {
     reverse_location_order: bool,
     encrypt: Encrypt,
     health: HealthSettings,
+    monitor: MonitorSettings,
 }
 
 impl Default for ConfigServer {
@@ -98,6 +104,7 @@ impl Default for ConfigServer {
             reverse_location_order: false,
             encrypt: Encrypt::default(),
             health: HealthSettings::default(),
+            monitor: MonitorSettings::default(),
         }
     }
 }
@@ -113,7 +120,11 @@ impl Settings {
     /// `kind` is the back end that the command line names, if it names one.
     pub(crate) fn read(environment: &Environment, kind: Option<BackendKind>) -> Result<Self, SettingsError> {
         let own: Own = environment.bind("confluo")?;
-        let server: ConfigServer = environment.bind(CONFIG_SERVER)?;
+        if let Some((key, rule)) = own.fleet.fault() {
+            return Err(SettingsError::invalid(format!("confluo.fleet.{key}"), rule));
+        }
+        let mut server: ConfigServer = environment.bind(CONFIG_SERVER)?;
+        server.monitor.prefix = path(environment.get("spring.cloud.config.monitor.endpoint.path")?.as_deref());
         let backend = BackendSettings::read(environment, kind)?;
         let keys = Arc::new(keys(environment)?);
         let decrypt = server.encrypt.enabled.or(environment.bind("encrypt.enabled")?).unwrap_or(true);
@@ -151,8 +162,10 @@ impl Settings {
                 charset: own.charset,
                 health: server.health,
                 health_details: show_details.is_some_and(|when| when.eq_ignore_ascii_case("always")),
+                monitor: server.monitor,
                 cache_bytes,
             },
+            bus: confluo_bus::Settings::read(environment, "configserver")?,
             own,
             tls,
             keys,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use confluo_core::access::{self, AllowList, Cidr, Network};
 use confluo_core::configs::Quota;
+use confluo_core::fleet;
 use confluo_env::{Charset, DataSize};
 use confluo_sources::{GitSettings, NativeSettings};
 use confluo_store::Retention;
@@ -28,6 +29,8 @@ pub(crate) struct Own {
     pub(crate) mounts: IndexMap<String, MountSettings>,
     pub(crate) registry: RegistrySettings,
     pub(crate) outbound: Outbound,
+    pub(crate) fleet: fleet::Settings,
+    pub(crate) rollout: RolloutSettings,
     history: History,
     access: Access,
 }
@@ -45,6 +48,8 @@ impl Default for Own {
             mounts: IndexMap::new(),
             registry: RegistrySettings::default(),
             outbound: Outbound::default(),
+            fleet: fleet::Settings::default(),
+            rollout: RolloutSettings::default(),
             history: History::default(),
             access: Access::default(),
         }
@@ -70,6 +75,35 @@ pub(crate) struct Nacos {
 #[serde(default)]
 pub(crate) struct Outbound {
     pub(crate) allow: AllowList,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct RolloutSettings {
+    pub(crate) prometheus: Service,
+    pub(crate) webhook: Service,
+}
+
+/// Something that the operator has named, and so need not be in the allow-list.
+#[derive(Clone, Default, Deserialize)]
+pub(crate) struct Service {
+    /// It may hold a user and a password.
+    pub(crate) url: Option<WebUrl>,
+    /// For `Authorization: Bearer`.
+    pub(crate) token: Option<SecretString>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct WebUrl(pub(crate) reqwest::Url);
+
+impl TryFrom<String> for WebUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = reqwest::Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or("expected an HTTP URL")
+    }
 }
 
 impl Admin {

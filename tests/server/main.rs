@@ -3,11 +3,18 @@
 #![expect(clippy::unwrap_used, reason = "a test helper may panic as a test may")]
 
 mod api;
+mod check;
 mod cli;
+mod discovery;
+mod fleet;
 mod gate;
+mod library;
+mod monitor;
 mod operation;
 mod rights;
+mod rollouts;
 mod routes;
+mod schemas;
 mod services;
 mod settings;
 mod support;

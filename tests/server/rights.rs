@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Home, Reply, Server, assert_contains, encrypted};
 
-const PASSWORD: &str = "a-long-password";
+pub(crate) const PASSWORD: &str = "a-long-password";
 
 fn status(server: &Server<'_>, user: &str, method: Method, port: u16, path: &str) -> u16 {
     Reply::of(server.anonymous(method, port, path).basic_auth(user, Some(PASSWORD)).body("00")).status
@@ -77,7 +77,7 @@ fn repository() -> Home {
     home
 }
 
-fn add_user(server: &Server<'_>, name: &str, grants: &[&str]) {
+pub(crate) fn add_user(server: &Server<'_>, name: &str, grants: &[&str]) {
     let user = json!({"name": name, "password": {"text": PASSWORD}, "grants": grants});
     let reply = Reply::of(server.request(Method::POST, server.admin_port, "/api/v1/users").json(&user));
     assert!(reply.status < 300, "{}", reply.text);

@@ -72,7 +72,7 @@ fn files_come_as_text_or_bytes_and_the_tag_follows_the_values() {
 #[test]
 fn nothing_outside_the_source_or_private_within_it_is_served() {
     let home = Home::new();
-    home.write("outside.yml", "leak: 1").write("repo/.confluo/rollout.yml", "leak: 1");
+    home.write("outside.yml", "leak: 1").write("repo/.confluo/rollout.yml", "leak: {}");
     home.write("repo/importer.yml", "spring.config.import: ../outside.yml");
     symlink("../outside.yml", home.path("repo/link.yml")).unwrap();
     home.commit(&[("shop.yml", "a: 1")]);

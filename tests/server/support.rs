@@ -69,7 +69,11 @@ impl Home {
 
     /// The error is what the server printed before it gave up.
     pub(crate) fn try_serve(&self, arguments: &[&str], variables: &[(&str, &str)]) -> Result<Server<'_>, String> {
-        let [port, nacos_port, admin_port] = [(); 3].map(|()| free_port());
+        self.serve_on([(); 3].map(|()| free_port()), arguments, variables)
+    }
+
+    fn serve_on(&self, ports: [u16; 3], arguments: &[&str], variables: &[(&str, &str)]) -> Result<Server<'_>, String> {
+        let [port, nacos_port, admin_port] = ports;
         let log = self.path(&format!("server-{port}.log"));
         let mut command = self.command(&["serve"]);
         command.args([
@@ -181,6 +185,39 @@ impl Server<'_> {
         Outcome::of(&mut self.command(arguments))
     }
 
+    /// Kills it, and starts another on the same ports and data.
+    pub(crate) fn crash(&mut self, arguments: &[&str]) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        *self = self.home.serve_on([self.port, self.nacos_port, self.admin_port], arguments, &[]).unwrap();
+    }
+
+    /// What the fleet knows of one instance, or null.
+    pub(crate) fn instance(&self, id: &str) -> Value {
+        let all = self.admin("/api/v1/instances").json()["instances"].take();
+        all.as_array().unwrap().iter().find(|instance| instance["id"] == id).cloned().unwrap_or_default()
+    }
+
+    /// The library as the instance `id` of `shop`, which is yet to be told what to import.
+    pub(crate) fn library(&self, id: &str) -> confluo_client::Builder {
+        let builder = confluo_client::Config::builder().arguments([""]).variables([("UNUSED", "")]);
+        let settings = [
+            ("spring.application.name", "shop".to_owned()),
+            ("confluo.client.instance", id.to_owned()),
+            ("spring.cloud.config.uri", format!("http://admin:{PASSWORD}@127.0.0.1:{}", self.port)),
+            ("spring.cloud.nacos.server-addr", format!("127.0.0.1:{}", self.nacos_port)),
+            ("spring.cloud.nacos.username", "admin".to_owned()),
+            ("spring.cloud.nacos.password", PASSWORD.to_owned()),
+        ];
+        settings
+            .into_iter()
+            .fold(builder.directory(self.home.path("nowhere")), |it, (key, value)| it.default(key, value))
+    }
+
+    /// The same, watching Spring's port.
+    pub(crate) fn watcher(&self, id: &str) -> confluo_client::Builder {
+        self.library(id).default("spring.config.import", "configserver:")
+    }
+
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
@@ -224,6 +261,20 @@ impl Outcome {
 #[track_caller]
 pub(crate) fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in: {text}");
+}
+
+/// Waits until `probe` gives `wanted`.
+#[track_caller]
+pub(crate) fn until<T: PartialEq<W> + std::fmt::Debug, W: std::fmt::Debug>(wanted: W, mut probe: impl FnMut() -> T) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        let found = probe();
+        if found == wanted {
+            return;
+        }
+        assert!(Instant::now() < deadline, "still {found:?}, not {wanted:?}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// Whether any file under `folder` holds `text`.

@@ -7,10 +7,12 @@ mod backup;
 mod configs;
 mod error;
 mod extract;
+mod fleet;
 mod guard;
 mod history;
 mod namespaces;
 mod probes;
+mod rollouts;
 mod served;
 mod services;
 mod transfer;
@@ -27,6 +29,8 @@ use axum::{Router, middleware};
 use confluo_cipher::Keys;
 use confluo_core::access::Access;
 use confluo_core::configs::Configs;
+use confluo_core::fleet::Fleet;
+use confluo_core::rollout::Rollouts;
 use confluo_core::views::Views;
 use confluo_store::Store;
 use prometheus_client::registry::Registry;
@@ -53,6 +57,12 @@ pub struct Parts {
     pub registry: confluo_core::registry::Registry,
     /// What applications are served.
     pub views: Arc<Views>,
+    /// Who runs what.
+    pub fleet: Arc<Fleet>,
+    /// Staged changes, and rollback.
+    pub rollouts: Arc<Rollouts>,
+    /// Why the Bus does not work, if there is one and it does not.
+    pub bus_problem: Box<dyn Fn() -> Option<String> + Send + Sync>,
     /// The keys for `{cipher}` values.
     pub keys: Arc<Keys>,
     /// What `/metrics` shows.
@@ -75,8 +85,10 @@ pub fn router(parts: Parts) -> Router {
         .merge(audit::routes())
         .merge(backup::routes())
         .merge(configs::routes())
+        .merge(fleet::routes())
         .merge(history::routes())
         .merge(namespaces::routes())
+        .merge(rollouts::routes())
         .merge(served::routes())
         .merge(services::routes())
         .merge(transfer::routes())

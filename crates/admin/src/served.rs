@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::error::ApiError;
 use crate::extract::{Body, Query, User};
-use crate::wire::{Explain, ExplainQuery, Held, Secret, SourceState, Status};
+use crate::wire::{Explain, ExplainQuery, Held, InstanceFilter, RolloutFilter, Secret, SourceState, Status};
 use crate::{Routes, State};
 
 pub(crate) fn routes() -> Routes {
@@ -42,8 +42,14 @@ struct Filter {
 }
 
 /// `GET /status`. A user sees the applications that it may read, and the sources if that is all of them.
-async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Json<Status> {
+async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Result<Json<Status>, ApiError> {
     let status = parts.views.status().await;
+    let (application, waiting) = (filter.application.clone(), filter.application.is_none());
+    let fleet =
+        crate::fleet::survey(&user, &parts, InstanceFilter { application, waiting, ..Default::default() }).await?;
+    let mut rollouts =
+        crate::rollouts::found(&user, &parts, &RolloutFilter { name: filter.application.clone(), label: None });
+    rollouts.retain(|it| it.line.is_busy());
     let is_shown = |hold: &Hold| {
         let is_wanted =
             |wanted: &str| hold.application == "application" || hold.application.split(',').any(|it| it == wanted);
@@ -57,7 +63,9 @@ async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Json<
     });
     let held = status.holds.iter().filter(|hold| is_shown(hold)).map(|hold| held(hold));
     let mounts = user.caller.is_administrator().then(|| crate::namespaces::mount_problems(&parts.configs));
-    Json(Status { sources: sources.collect(), held: held.collect(), mounts: mounts.unwrap_or_default() })
+    let bus = (parts.bus_problem)().filter(|_| user.caller.reads_every_application());
+    let (sources, held, mounts) = (sources.collect(), held.collect(), mounts.unwrap_or_default());
+    Ok(Json(Status { sources, held, mounts, bus, rollouts, fleet }))
 }
 
 /// `POST /encrypt`. The text may start with prefixes such as `{key:alias}`, and the answer starts with `{cipher}`.

@@ -6,11 +6,12 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{delete, get, patch};
 use confluo_core::access::Right;
-use confluo_core::registry::{Entry, Liveness, Override, RegistryError, ServiceKey, Summary};
+use confluo_core::fleet::Directory;
+use confluo_core::registry::{DECLARED_ID, Entry, Liveness, Override, RegistryError, ServiceKey, Summary};
 
 use crate::error::ApiError;
 use crate::extract::{Body, Paging, Path, Query, User};
-use crate::wire::{Adjustment, Page, Service, ServiceDetail, ServiceFilter, ServiceInstance, TargetGroup};
+use crate::wire::{Adjustment, Page, Runs, Service, ServiceDetail, ServiceFilter, ServiceInstance, TargetGroup};
 use crate::{Parts, Routes, State};
 
 /// A namespace, a group and a name.
@@ -37,11 +38,16 @@ fn found(user: &User, parts: &Parts, filter: &ServiceFilter) -> Vec<ServiceKey> 
     })
 }
 
+async fn directory(user: &User, parts: &Parts) -> Directory {
+    parts.fleet.catch_up().await;
+    parts.fleet.directory(&user.caller)
+}
+
 /// `GET /services`.
 async fn list(user: User, parts: State, Query(filter): Query<ServiceFilter>, paging: Paging) -> Json<Page<Service>> {
-    let services = found(&user, &parts, &filter);
+    let (services, fleet) = (found(&user, &parts, &filter), directory(&user, &parts).await);
     let page = services.iter().skip(paging.offset).take(paging.limit);
-    let items = page.filter_map(|service| Some(detail(&parts, parts.registry.summary(service).ok()?).service));
+    let items = page.filter_map(|service| Some(detail(&parts, &fleet, parts.registry.summary(service).ok()?).service));
     Json(paging.page(items.collect(), services.len()))
 }
 
@@ -52,11 +58,11 @@ async fn show(
     Path((namespace, group, name)): Path<Names>,
 ) -> Result<Json<ServiceDetail>, ApiError> {
     let service = ServiceKey::new(&namespace, &group, &name)?.authorized(&user.caller, Right::Read)?;
-    Ok(Json(detail(&parts, parts.registry.summary(&service)?)))
+    Ok(Json(detail(&parts, &directory(&user, &parts).await, parts.registry.summary(&service)?)))
 }
 
-fn detail(parts: &Parts, summary: Summary) -> ServiceDetail {
-    let instances = instances(parts, &summary.key);
+fn detail(parts: &Parts, fleet: &Directory, summary: Summary) -> ServiceDetail {
+    let instances = instances(parts, fleet, &summary.key);
     let mut versions = BTreeMap::new();
     for version in instances.iter().filter_map(|instance| instance.runs.as_ref()?.version.clone()) {
         *versions.entry(version).or_default() += 1;
@@ -78,7 +84,16 @@ fn detail(parts: &Parts, summary: Summary) -> ServiceDetail {
     ServiceDetail { service, instances }
 }
 
-fn instances(parts: &Parts, service: &ServiceKey) -> Vec<ServiceInstance> {
+fn instances(parts: &Parts, fleet: &Directory, service: &ServiceKey) -> Vec<ServiceInstance> {
+    let runs = |id: Option<&str>, host: &str| {
+        let it = parts.fleet.provider(fleet, service.name(), id, host)?;
+        Some(Runs {
+            application: it.key.application.into(),
+            id: it.key.id.into(),
+            version: it.version,
+            caught_up: it.caught_up,
+        })
+    };
     let shown = |Entry { instance, liveness, change }| ServiceInstance {
         address: instance.address.to_string(),
         cluster: instance.address.cluster().to_owned(),
@@ -88,7 +103,7 @@ fn instances(parts: &Parts, service: &ServiceKey) -> Vec<ServiceInstance> {
         liveness,
         metadata: instance.metadata.to_map(),
         change,
-        runs: None,
+        runs: runs(instance.metadata.get(DECLARED_ID), instance.address.host()),
     };
     parts.registry.entries(service).into_iter().map(shown).collect()
 }
@@ -153,8 +168,9 @@ async fn remove(user: User, parts: State, Path(names): Path<InstanceNames>) -> R
 
 /// `GET /prometheus/targets`. Unhealthy and disabled instances are listed too, as they most need watching.
 async fn targets(user: User, parts: State, Query(filter): Query<ServiceFilter>) -> Json<Vec<TargetGroup>> {
-    let services = found(&user, &parts, &filter);
-    let groups = services.iter().flat_map(|key| instances(&parts, key).into_iter().map(move |it| target(key, it)));
+    let (services, fleet) = (found(&user, &parts, &filter), directory(&user, &parts).await);
+    let groups =
+        services.iter().flat_map(|key| instances(&parts, &fleet, key).into_iter().map(move |it| target(key, it)));
     Json(groups.collect())
 }
 

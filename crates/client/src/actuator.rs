@@ -25,24 +25,29 @@ impl Config {
     /// # Ok::<(), confluo_client::Error>(())
     /// ```
     pub fn actuator<S>(&self, authorize: impl Fn(&Parts) -> bool + Clone + Send + Sync + 'static) -> Router<S> {
-        let guard = move |request: Request, next: Next| {
-            let (head, body) = request.into_parts();
-            let is_allowed = authorize(&head);
-            async move {
-                match is_allowed {
-                    true => next.run(Request::from_parts(head, body)).await,
-                    false => StatusCode::FORBIDDEN.into_response(),
-                }
-            }
-        };
-        Router::new()
+        let routes = Router::new()
             .route("/actuator/refresh", post(refresh))
             .route("/actuator/env", get(environment))
             .route("/actuator/env/{key}", get(key))
-            .route("/actuator/health", get(health))
-            .route_layer(from_fn(guard))
-            .with_state(self.clone())
+            .route("/actuator/health", get(health));
+        guarded(routes, authorize).with_state(self.clone())
     }
+}
+
+pub(crate) fn guarded<S: Clone + Send + Sync + 'static>(
+    routes: Router<S>,
+    authorize: impl Fn(&Parts) -> bool + Clone + Send + Sync + 'static,
+) -> Router<S> {
+    routes.route_layer(from_fn(move |request: Request, next: Next| {
+        let (head, body) = request.into_parts();
+        let is_allowed = authorize(&head);
+        async move {
+            match is_allowed {
+                true => next.run(Request::from_parts(head, body)).await,
+                false => StatusCode::FORBIDDEN.into_response(),
+            }
+        }
+    }))
 }
 
 /// Unlike Spring's, it fails when the fetch fails.

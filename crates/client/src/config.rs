@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::background::{self, Triggered};
 use crate::reload::{Generation, Loader};
-use crate::remote::{Occasion, Remotes};
+use crate::remote::{Occasion, Remotes, Verdict};
 use crate::{Changed, Error, Events, Rejected, Snapshot, Trigger};
 
 /// A configuration that follows its sources. Clones are cheap, and it stops once the last handle is dropped.
@@ -49,7 +49,7 @@ impl Config {
         let Files { watch, interval } = environment.bind("confluo.client.files")?;
         let remotes = loader.remotes.clone();
         remotes.memory.keep(&environment);
-        remotes.settle(Ok(&environment));
+        remotes.settle(Verdict::Applied(&environment));
         let config = Self(Arc::new(Shared {
             current: ArcSwap::from_pointee(Generation { number: 1, environment, slots: Vec::new() }),
             loader: Mutex::new(loader),
@@ -90,6 +90,12 @@ impl Config {
     /// Whether a reload was refused or a server is out of reach.
     pub fn status(&self) -> Status {
         self.0.status.lock().clone()
+    }
+
+    /// Tells a Confluo server whether the application works on its present values. A failure on a canary takes the
+    /// change back. Operators see the cause, so it should hold no secret.
+    pub fn report_health(&self, health: Result<(), &str>) {
+        self.0.remotes.settle(Verdict::Checked(health));
     }
 
     /// A handle that asks for a reload without waiting for it.
@@ -143,7 +149,7 @@ impl Config {
                 let environment = new.environment.clone();
                 current.store(Arc::new(new));
                 remotes.memory.keep(&environment);
-                remotes.settle(Ok(&environment));
+                remotes.settle(Verdict::Applied(&environment));
                 *status.lock() = Status { rejected: None, outages: remotes.outages() };
                 Ok(keys)
             }
@@ -162,7 +168,7 @@ impl Config {
                     tracing::warn!(reason, "the new configuration is refused, and the last good one stays");
                     events.enqueue(Rejected { reason });
                 }
-                remotes.settle(Err(&error));
+                remotes.settle(Verdict::Rejected(&error));
                 Err(error)
             }
         };

@@ -33,6 +33,8 @@
 //! | `actuator` | `Config::actuator`, an axum router |
 //! | `logging` | `Config::log_filter` |
 //! | `discovery` | the module `discovery` |
+//! | `kafka`, `rabbit` | the module `bus` |
+//! | `schema` | `schema`, which describes a bound type to the server's gate |
 //! | `async` | `Config::reload_async` and `Live::derive_async` |
 //!
 //! With none of them it needs neither tokio nor a C compiler.
@@ -44,6 +46,8 @@ mod actuator;
 mod background;
 mod backoff;
 mod builder;
+#[cfg(feature = "bus")]
+pub mod bus;
 mod cipher;
 mod config;
 #[cfg(feature = "config-server")]
@@ -64,6 +68,8 @@ mod reload;
 mod remote;
 #[cfg(feature = "async")]
 mod runtime;
+#[cfg(feature = "schema")]
+mod schema;
 
 pub use confluo_env::{
     BindError, Candidate, Charset, DataSize, Document, Environment, EnvironmentError, Explanation, Format, Loaded,
@@ -79,3 +85,5 @@ pub use self::events::{Changed, EventStream, Events, ListenerFailed, Rejected, S
 pub use self::live::{Live, Read, Snapshot};
 #[cfg(feature = "logging")]
 pub use self::logging::LogFilter;
+#[cfg(feature = "schema")]
+pub use self::schema::schema;

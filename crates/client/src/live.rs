@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::Shared;
 use crate::reload::{Generation, Method, Recipe, Slot};
+use crate::remote::Verdict;
 use crate::{Config, Error};
 
 const FILLED: &str = "a handle's slot holds its type for as long as the handle lives";
@@ -81,7 +82,7 @@ impl<T: Send + Sync + 'static> Live<T> {
         let recipe = Recipe { what: type_name::<T>(), handle: Arc::downgrade(&alive), method };
         let value = recipe.make(&generation).inspect_err(|error| {
             shared.remotes.memory.retract();
-            shared.remotes.settle(Err(error));
+            shared.remotes.settle(Verdict::Rejected(error));
         })?;
         let slot = generation.slots.len();
         generation.slots.push(Some(value));

@@ -20,7 +20,15 @@ pub(crate) enum Occasion {
 }
 
 /// What became of a load.
-pub(crate) type Verdict<'a> = Result<&'a Environment, &'a Error>;
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "config-server"), expect(dead_code, reason = "only a config server takes reports"))]
+pub(crate) enum Verdict<'a> {
+    Applied(&'a Environment),
+    Rejected(&'a Error),
+    /// The application's own check of what it runs, with the cause of a failure.
+    Checked(Result<(), &'a str>),
+}
+
 type Observer = Box<dyn Fn(Verdict<'_>) + Send>;
 
 /// Shared by one configuration's schemes. Its loads take turns.

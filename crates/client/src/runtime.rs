@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use tokio::runtime::Handle;
 
-#[cfg(any(feature = "net", feature = "discovery"))]
+#[cfg(any(feature = "net", feature = "discovery", feature = "bus"))]
 pub(crate) use self::own::*;
 
 /// Blocks until a task on `runtime` is done. Unlike `block_on`, it may be called from within another runtime.
@@ -31,7 +31,7 @@ async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
     }
 }
 
-#[cfg(any(feature = "net", feature = "discovery"))]
+#[cfg(any(feature = "net", feature = "discovery", feature = "bus"))]
 mod own {
     use std::sync::LazyLock;
 
@@ -55,7 +55,7 @@ mod own {
         Task(RUNTIME.spawn(work).abort_handle())
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(any(feature = "net", feature = "bus"))]
     pub(crate) fn wait<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
         super::wait_on(RUNTIME.handle(), work).expect("the library's tasks do not panic")
     }
@@ -65,7 +65,7 @@ mod own {
         RUNTIME.spawn(work);
     }
 
-    #[cfg(all(feature = "nacos", feature = "discovery"))]
+    #[cfg(any(feature = "bus", all(feature = "nacos", feature = "discovery")))]
     pub(crate) async fn run<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
         super::joined(RUNTIME.spawn(work)).await
     }

@@ -1,5 +1,7 @@
 //! Who gets which version: the one mechanism behind gray releases, canaries, pins and rollback.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 
 /// What a release may know about the one who asks. None of it is proof of identity.
@@ -9,6 +11,11 @@ pub trait Recipient {
 
     /// The value of one of its labels.
     fn label(&self, name: &str) -> Option<&str>;
+
+    /// Its application and its id in the fleet, if it has a place there.
+    fn instance(&self) -> Option<(&str, &str)> {
+        None
+    }
 }
 
 /// A set of recipients.
@@ -16,6 +23,8 @@ pub trait Recipient {
 pub enum Audience {
     /// Those whose address is spelled exactly like one of these.
     Addresses(Vec<CompactString>),
+    /// These instances, sorted by application and id.
+    Instances(Vec<(CompactString, CompactString)>),
     /// Those who carry this label.
     Label {
         /// The label's name.
@@ -30,6 +39,9 @@ impl Audience {
     pub fn includes(&self, recipient: &impl Recipient) -> bool {
         match self {
             Self::Addresses(addresses) => addresses.iter().any(|address| address == recipient.address()),
+            Self::Instances(all) => recipient
+                .instance()
+                .is_some_and(|own| all.binary_search_by(|(application, id)| (&**application, &**id).cmp(&own)).is_ok()),
             Self::Label { name, value } => recipient.label(name) == Some(value),
         }
     }
@@ -90,6 +102,23 @@ impl<V> Release<V> {
     pub fn withdraw(&mut self, name: &str) -> Option<Variant<V>> {
         let place = self.variants.iter().position(|variant| variant.name == name)?;
         Some(self.variants.remove(place))
+    }
+}
+
+/// The versions that one request gets in place of the stable ones, by label. Clones are cheap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pin(Option<Arc<[(CompactString, CompactString)]>>);
+
+impl Pin {
+    /// Pins each label to a version.
+    pub fn of<'a>(versions: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let versions: Arc<[_]> = versions.into_iter().map(|(label, version)| (label.into(), version.into())).collect();
+        Self(Some(versions).filter(|versions| !versions.is_empty()))
+    }
+
+    /// The version that `label` is pinned to.
+    pub fn version(&self, label: &str) -> Option<&str> {
+        self.0.as_deref()?.iter().find(|(pinned, _)| pinned == label).map(|(_, version)| version.as_str())
     }
 }
 

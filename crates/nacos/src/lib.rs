@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use confluo_core::access::Access;
 use confluo_core::configs::Configs;
+use confluo_core::fleet::Fleet;
 use prometheus_client::registry::Registry;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
@@ -24,6 +25,8 @@ pub struct Parts<'a> {
     pub configs: Configs,
     /// Services and their instances.
     pub registry: confluo_core::registry::Registry,
+    /// Is told who listens to what.
+    pub fleet: Arc<Fleet>,
     /// Users and their rights.
     pub access: Arc<Access>,
     /// Gets the metrics, under the prefix `nacos`.
@@ -37,6 +40,7 @@ pub struct Nacos(Arc<Shared>);
 struct Shared {
     configs: Configs,
     registry: confluo_core::registry::Registry,
+    fleet: Arc<Fleet>,
     access: Arc<Access>,
     grpc: grpc::Metrics,
     http: http::Metrics,
@@ -45,12 +49,13 @@ struct Shared {
 
 impl Nacos {
     /// Starts nothing: all work happens on the tasks that serve connections.
-    pub fn new(Parts { configs, registry, access, metrics }: Parts<'_>) -> Self {
+    pub fn new(Parts { configs, registry, fleet, access, metrics }: Parts<'_>) -> Self {
         let metrics = metrics.sub_registry_with_prefix("nacos");
         metrics.register_collector(Box::new(mounts::Metrics(configs.clone())));
         Self(Arc::new(Shared {
             configs,
             registry,
+            fleet,
             access,
             grpc: grpc::Metrics::new(metrics),
             http: http::Metrics::new(metrics),

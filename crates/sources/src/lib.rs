@@ -18,4 +18,5 @@ pub use error::{SettingsError, SourceError};
 #[cfg(feature = "git")]
 pub use git::{GitBackend, GitSettings, Proxy, ProxySettings};
 pub use native::{NativeBackend, NativeSettings};
-pub use source::{Backend, Check, ContentId, Entry, Head, Snapshot, Source, SourceStatus, State};
+pub use source::{Backend, Check, ContentId, Entry, Head, Restoration, Snapshot, Source, SourceStatus, State};
+pub use walk::RULES;

@@ -50,6 +50,19 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether it keeps copies of its recent versions, so that [`Self::snapshot`] finds those after a restart too.
+    fn keeps_copies(&self) -> bool {
+        false
+    }
+
+    /// Says that an earlier version is being served, so that its copy must stay.
+    fn retain(&self, _snapshot: &Arc<dyn Snapshot>) {}
+
+    /// Makes a new version on a label, in which some files are as they were before, and gives its name. Blocks.
+    fn restore(&self, _restoration: &Restoration<'_>) -> Result<String, SourceError> {
+        Err(SourceError::BadRequest(format!("{} cannot be written to", self.name())))
+    }
+
     /// Whether labels are folders of one version, so that several can lead to one file. It is then served once, at its
     /// weakest place.
     fn labels_share_files(&self) -> bool {
@@ -61,6 +74,22 @@ pub trait Source: Send + Sync {
 
     /// What clients call a file of this source.
     fn describe(&self, path: &str) -> String;
+}
+
+/// What [`Source::restore`] is to do.
+pub struct Restoration<'a> {
+    /// The branch.
+    pub label: &'a str,
+    /// What it must still point at.
+    pub head: &'a str,
+    /// The version to take the files from. One that it lacks is removed.
+    pub from: &'a str,
+    /// The files.
+    pub paths: &'a [String],
+    /// Who asks for it.
+    pub author: &'a str,
+    /// Why.
+    pub message: &'a str,
 }
 
 /// The outcome of [`Source::check`]. An error means that there is nothing at all to serve.
@@ -120,6 +149,15 @@ pub trait Snapshot: Send + Sync {
 
     /// The entries of `folder` (empty, or ending in `/`) whose names start with `prefix`, sorted by name.
     fn list(&self, folder: &str, prefix: &str) -> Result<Vec<Entry>, SourceError>;
+
+    /// Like [`Self::find`], for a schema or policy in the `.confluo` of `folder`. These are never to be served.
+    fn find_rule(&self, folder: &str, name: &str) -> Result<Option<ContentId>, SourceError>;
+
+    /// The content of what [`Self::find_rule`] finds.
+    fn read_rule(&self, folder: &str, name: &str) -> Result<Option<Bytes>, SourceError>;
+
+    /// The names in the `.confluo` of `folder`, in any order.
+    fn list_rules(&self, folder: &str) -> Result<Vec<String>, SourceError>;
 
     /// Whether `folder` (empty, or ending in `/`) exists.
     fn has_folder(&self, folder: &str) -> Result<bool, SourceError> {

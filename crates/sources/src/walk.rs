@@ -13,9 +13,12 @@ pub(crate) fn too_large() -> String {
     format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)
 }
 
-/// Names that do not exist in any snapshot.
+/// The folder of schemas and policies.
+pub const RULES: &str = ".confluo";
+
+/// Names that no path of a snapshot leads through.
 pub(crate) fn is_reserved(name: &str) -> bool {
-    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case(".confluo")
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case(RULES)
 }
 
 /// Kubernetes keeps its volumes' versions under such names. Links may lead through them, requests may not.
@@ -83,6 +86,8 @@ struct Walk<'a, L: Layout> {
     /// The folders entered beneath `top`.
     below: Vec<L::Folder>,
     links: usize,
+    /// It is after a rule, so it may enter [`RULES`].
+    for_rule: bool,
 }
 
 impl<L: Layout> Walk<'_, L> {
@@ -101,6 +106,7 @@ impl<L: Layout> Walk<'_, L> {
                 "" | "." => Found::Folder,
                 ".." if self.below.pop().is_some() => Found::Folder,
                 ".." => return self.reenter(rest),
+                RULES if self.for_rule => self.enter(name)?,
                 _ if is_reserved(name) => Found::Nothing,
                 _ => self.enter(name)?,
             };
@@ -159,9 +165,17 @@ impl<L: Layout> Walk<'_, L> {
 
 impl<L: Layout> Files<L> {
     fn walk<'a>(&'a self, path: &'a str) -> Result<(Found<L::File>, Walk<'a, L>), SourceError> {
-        let mut walk = Walk { layout: &self.0, path, top: self.0.top()?, below: Vec::new(), links: 0 };
+        self.walk_for(path, false)
+    }
+
+    fn walk_for<'a>(&'a self, path: &'a str, for_rule: bool) -> Result<(Found<L::File>, Walk<'a, L>), SourceError> {
+        let mut walk = Walk { layout: &self.0, path, top: self.0.top()?, below: Vec::new(), links: 0, for_rule };
         let is_plain = !path.starts_with('/') && !path.split('/').any(is_internal);
         Ok((if is_plain { walk.follow(path)? } else { Found::Nothing }, walk))
+    }
+
+    fn rule(&self, path: &str) -> Result<Option<L::File>, SourceError> {
+        Ok(if let (Found::File(file), _) = self.walk_for(path, true)? { Some(file) } else { None })
     }
 
     fn file(&self, path: &str) -> Result<Option<L::File>, SourceError> {
@@ -199,6 +213,21 @@ impl<L: Layout> Snapshot for Files<L> {
         }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
+    }
+
+    fn find_rule(&self, folder: &str, name: &str) -> Result<Option<ContentId>, SourceError> {
+        Ok(self.rule(&format!("{folder}{RULES}/{name}"))?.map(|file| self.0.id(&file)))
+    }
+
+    fn read_rule(&self, folder: &str, name: &str) -> Result<Option<Bytes>, SourceError> {
+        let path = format!("{folder}{RULES}/{name}");
+        self.rule(&path)?.map(|file| self.0.content(&file, &path)).transpose()
+    }
+
+    fn list_rules(&self, folder: &str) -> Result<Vec<String>, SourceError> {
+        let path = format!("{folder}{RULES}/");
+        let (Found::Folder, walk) = self.walk_for(&path, true)? else { return Ok(Vec::new()) };
+        Ok(self.0.children(walk.here(), "").into_iter().map(|(name, _)| name).collect())
     }
 
     fn has_folder(&self, folder: &str) -> Result<bool, SourceError> {

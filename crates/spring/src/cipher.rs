@@ -1,22 +1,17 @@
 //! `/encrypt`, `/decrypt`, `/key` and `/encrypt/status`.
 
-use std::time::Duration;
-
 use confluo_cipher::{Error, split_prefixes};
 use confluo_core::access::Caller;
-use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Body;
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
+use crate::body::{self, RequestBody};
 use crate::failure::Failure;
 use crate::{JSON, Reply, Spring, TEXT, reply};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation {
@@ -27,22 +22,16 @@ pub(crate) enum Operation {
 }
 
 impl Spring {
-    pub(crate) async fn cipher<B>(
+    pub(crate) async fn cipher(
         &self,
         operation: Operation,
         headers: &HeaderMap,
-        body: B,
+        body: impl RequestBody,
         caller: &Caller,
-    ) -> Result<Reply, Failure>
-    where
-        B: Body<Error: std::error::Error + Send + Sync + 'static>,
-    {
+    ) -> Result<Reply, Failure> {
         let allowed = if operation == Operation::Decrypt { caller.may_decrypt() } else { caller.may_encrypt() };
         if !allowed {
-            return Err(Failure::new(
-                StatusCode::FORBIDDEN,
-                format!("{} lacks the right for this route", caller.name()),
-            ));
+            return Err(Failure::denied(caller));
         }
         let keys = self.keys.clone();
         let outcome = match operation {
@@ -79,14 +68,9 @@ fn refusal(status: StatusCode, code: &str, description: &str) -> Reply {
     reply(status, JSON, json!({ "status": code, "description": description }).to_string())
 }
 
-async fn receive<B: Body<Error: std::error::Error + Send + Sync + 'static>>(body: B) -> Result<String, Failure> {
-    let body = tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await;
-    let body = body.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"))?;
-    let body = body.map_err(|error| match error.is::<LengthLimitError>() {
-        true => Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the limit is {MAX_BODY_BYTES} bytes")),
-        false => Failure::bad_request(error),
-    })?;
-    let text = String::from_utf8(body.to_bytes().into()).map_err(|_| Failure::bad_request("the body is not UTF-8"))?;
+async fn receive(body: impl RequestBody) -> Result<String, Failure> {
+    let bytes = body::receive(body, MAX_BODY_BYTES).await?;
+    let text = String::from_utf8(bytes.into()).map_err(|_| Failure::bad_request("the body is not UTF-8"))?;
     if text.is_empty() { Err(Failure::bad_request("the body is empty")) } else { Ok(text) }
 }
 
@@ -99,9 +83,7 @@ enum Encoding {
 
 impl Encoding {
     fn of(headers: &HeaderMap) -> Self {
-        let declared = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let media_type = declared.split(';').next().unwrap_or_default().trim();
-        if media_type.eq_ignore_ascii_case("application/x-www-form-urlencoded") { Self::Form } else { Self::Text }
+        if body::is(headers, body::FORM) { Self::Form } else { Self::Text }
     }
 }
 

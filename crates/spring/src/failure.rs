@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use confluo_core::access::AuthError;
+use confluo_core::access::{AuthError, Caller};
+use confluo_core::fleet::WatchError;
 use confluo_core::views::ViewError;
 use confluo_sources::SourceError;
 use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -14,8 +15,8 @@ use crate::{JSON, Reply};
 
 #[derive(Debug)]
 pub(crate) struct Failure {
-    status: StatusCode,
-    message: String,
+    pub(crate) status: StatusCode,
+    pub(crate) message: String,
     header: Option<(HeaderName, HeaderValue)>,
 }
 
@@ -30,6 +31,10 @@ impl Failure {
 
     pub(crate) fn broken(message: impl ToString) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+
+    pub(crate) fn denied(caller: &Caller) -> Self {
+        Self::new(StatusCode::FORBIDDEN, format!("{} lacks the right for this route", caller.name()))
     }
 
     pub(crate) fn method(allowed: &'static str) -> Self {
@@ -91,6 +96,16 @@ impl From<AuthError> for Failure {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, error).with(RETRY_AFTER, retry_after.as_secs().max(1).into())
             }
             AuthError::Address => Self::new(StatusCode::FORBIDDEN, error),
+        }
+    }
+}
+
+impl From<WatchError> for Failure {
+    fn from(error: WatchError) -> Self {
+        match error {
+            WatchError::View(error) => error.into(),
+            WatchError::Invalid(_) => Self::bad_request(error),
+            WatchError::Full => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
         }
     }
 }

@@ -8,7 +8,6 @@ use confluo_sources::Coordinates;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::environment::source_name;
 use crate::failure::Failure;
 use crate::settings::HealthCheck;
 use crate::{JSON, Reply, Spring, reply};
@@ -72,7 +71,9 @@ impl Spring {
                 label: check.label.clone(),
             };
             let mut lookup = json!({ "name": at.name, "profiles": [at.profiles], "label": at.label });
-            let names = |view: &mut View<'_>| Ok::<Vec<_>, ViewError>(view.layers()?.iter().map(source_name).collect());
+            let names = |view: &mut View<'_>| {
+                Ok::<Vec<_>, ViewError>(view.layers()?.iter().map(confluo_core::views::Layer::name).collect())
+            };
             let answer = self.views.read(at, None, names).await?;
             if !answer.content.is_empty() {
                 lookup["sources"] = json!(answer.content);

@@ -4,17 +4,24 @@
 //! source whether anything changed, and sends bytes that were encoded before. Only a miss parses the path.
 
 mod accept;
+mod body;
+mod bus;
 mod cipher;
 mod environment;
 mod failure;
 mod file;
 mod health;
+mod instance;
 mod merged;
 mod metrics;
+mod monitor;
 mod placeholders;
 mod read;
 mod route;
 mod settings;
+mod stamps;
+mod trace;
+mod watch;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,19 +29,25 @@ use std::sync::Arc;
 use bytes::Bytes;
 use confluo_cipher::Keys;
 use confluo_core::access::{Access, Credentials};
+use confluo_core::fleet::{Encoder, Fleet};
 use confluo_core::views::{Answers, Views};
 use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Body;
 use prometheus_client::registry::Registry;
+use tokio_util::sync::CancellationToken;
 
+pub use self::bus::BusLink;
 use self::failure::Failure;
+use self::instance::Reader;
 use self::metrics::Metrics;
+pub use self::monitor::MonitorSettings;
 use self::read::{Encoded, Key};
 pub use self::route::INVENTORY;
 use self::route::Route;
 pub use self::settings::{HealthCheck, HealthSettings, Settings};
+pub use self::stamps::inspect;
 
 type Reply = Response<Full<Bytes>>;
 
@@ -48,20 +61,38 @@ pub struct Spring {
     answers: Answers<Key, Encoded>,
     access: Arc<Access>,
     keys: Arc<Keys>,
+    fleet: Arc<Fleet>,
+    bus: Option<Arc<BusLink>>,
+    /// One for all watchers, as it is part of what tells topics apart.
+    encoder: Encoder,
+    stopping: CancellationToken,
     metrics: Metrics,
 }
 
+/// What the routes are served from.
+pub struct Parts<'a> {
+    /// What applications are served.
+    pub views: Arc<Views>,
+    /// Users and their rights.
+    pub access: Arc<Access>,
+    /// The keys for `{cipher}` values.
+    pub keys: Arc<Keys>,
+    /// Is told who was sent what.
+    pub fleet: Arc<Fleet>,
+    /// The Bus, if there is one.
+    pub bus: Option<Arc<BusLink>>,
+    /// Ends held polls and watches when it is cancelled.
+    pub stopping: CancellationToken,
+    /// Gets the metrics, under the prefix `spring`.
+    pub metrics: &'a mut Registry,
+}
+
 impl Spring {
-    /// Also adds its metrics to `registry`.
-    pub fn new(
-        settings: Settings,
-        views: Arc<Views>,
-        access: Arc<Access>,
-        keys: Arc<Keys>,
-        registry: &mut Registry,
-    ) -> Self {
-        let answers = Answers::new(views.clone(), settings.cache_bytes);
-        Self { settings: Arc::new(settings), views, answers, access, keys, metrics: Metrics::new(registry) }
+    /// Starts nothing: all work happens for a request.
+    pub fn new(settings: Settings, Parts { views, access, keys, fleet, bus, stopping, metrics }: Parts<'_>) -> Self {
+        let (answers, metrics) = (Answers::new(views.clone(), settings.cache_bytes), Metrics::new(metrics));
+        let (settings, encoder) = (Arc::new(settings), watch::encoder());
+        Self { settings, views, answers, access, keys, fleet, bus, encoder, stopping, metrics }
     }
 
     /// Answers one request from `peer`.
@@ -75,13 +106,14 @@ impl Spring {
         let credentials = head.headers.get(AUTHORIZATION).map(HeaderValue::as_bytes);
         let credentials = credentials.map_or(Credentials::None, Credentials::Header);
 
-        let mut checks = Default::default();
+        let (reader, mut checks) = (Reader::of(&head.headers), None);
         if head.method == Method::GET
+            && !matches!(reader, Reader::Named(_))
             && let Some(caller) = self.access.recognize(credentials, client)
         {
             match self.answers.get(&Key::of(&head), &caller).await {
-                Ok(answer) => return self.metrics.count(read::reply(&answer, &head.headers)),
-                Err(made) => checks = made,
+                Ok(answer) => return self.metrics.count(self.reply_unnamed(&answer, reader, &head, client)),
+                Err(made) => checks = Some(made),
             }
         }
         // Boxed, so that a warm read does not pay for the size of everything below.
@@ -90,9 +122,13 @@ impl Spring {
             let caller = self.access.authenticate(credentials, client);
             match route {
                 Ok(Route::Health(probe)) => self.health(probe, client).await,
-                Ok(Route::Read(read)) => self.read(read, &head, &caller.await?, checks).await,
+                Ok(Route::Read(read)) => self.read(read, &head, (&caller.await?, client), checks).await,
                 Ok(Route::Cipher(operation)) => self.cipher(operation, &head.headers, body, &caller.await?).await,
                 Ok(Route::Inventory) => self.inventory(&caller.await?).await,
+                Ok(Route::Watch) => self.upgrade(&head, caller.await?, client),
+                Ok(Route::Poll) => self.poll(body, caller.await?, client).await,
+                Ok(Route::Monitor) => self.monitor(&head.headers, body, caller.await).await,
+                Ok(Route::Bus(call)) => self.bus(call, &head, body, &caller.await?).await,
                 Err(failure) => Err(caller.await.map_or_else(Failure::from, |_| failure)),
             }
         });

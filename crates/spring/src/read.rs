@@ -1,18 +1,25 @@
 //! The routes that read configuration: what is cached for each, and how it is sent.
 
 use std::hash::{Hash, Hasher};
+use std::net::IpAddr;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use confluo_core::access::Caller;
+use confluo_core::fleet::{Content, Sightings};
+use confluo_core::release::Pin;
 use confluo_core::views::{Answer, Checks, Equivalent, Layer, View, Weigh};
 use confluo_env::Charset;
+use confluo_protocol::watch::WATCH_HEADER;
 use http::header::{ACCEPT_CHARSET, ETAG, IF_NONE_MATCH, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use crate::accept::Accept;
+use crate::environment::Origins;
 use crate::failure::Failure;
+use crate::instance::{Reader, arrival};
 use crate::route::{Form, Read};
 use crate::settings::Settings;
 use crate::{Reply, Spring, environment, file, merged};
@@ -29,6 +36,8 @@ pub(crate) struct Key<Text = Box<str>> {
     accept: Accept,
     /// What plain files are read as, if the request asks for something other than UTF-8.
     charset: Option<Charset>,
+    /// Set for an instance that has named itself, whose origins carry stamps.
+    pin: Option<Pin>,
 }
 
 impl<'a> Key<&'a str> {
@@ -38,6 +47,7 @@ impl<'a> Key<&'a str> {
             target: head.uri.path_and_query().map_or("", |target| target.as_str()),
             accept: Accept::of(&head.headers),
             charset: asked.and_then(|label| label.to_str().ok()?.parse().ok()),
+            pin: None,
         }
     }
 }
@@ -50,7 +60,7 @@ impl<Text: AsRef<str>> Hash for Key<Text> {
 
 impl Equivalent<Key> for Key<&str> {
     fn equivalent(&self, key: &Key) -> bool {
-        (self.target, self.accept, self.charset) == (&key.target, key.accept, key.charset)
+        (self.target, self.accept, self.charset, &self.pin) == (&key.target, key.accept, key.charset, &key.pin)
     }
 }
 
@@ -62,6 +72,8 @@ pub(crate) struct Encoded {
     pub(crate) etag: Option<HeaderValue>,
     /// The key is charged here, as a request can make it far larger than a small answer.
     key_bytes: usize,
+    /// Set if whoever gets it counts as an instance.
+    tracked: Option<(Arc<Content>, Sightings)>,
 }
 
 impl Encoded {
@@ -70,33 +82,96 @@ impl Encoded {
     }
 
     pub(crate) fn shared(content_type: HeaderValue, body: Bytes) -> Self {
-        Self { body, content_type, etag: None, key_bytes: 0 }
+        Self { body, content_type, etag: None, key_bytes: 0, tracked: None }
     }
 }
 
 impl Weigh for Encoded {
     fn weight(&self) -> usize {
-        self.body.len() + 3 * self.key_bytes
+        self.body.len() + 3 * self.key_bytes + self.tracked.as_ref().map_or(0, |(content, _)| content.weight())
     }
 }
 
 impl Spring {
+    /// `checks` are those of a look in the cache that has already failed.
     pub(crate) async fn read(
         &self,
         read: Read,
         head: &Parts,
-        caller: &Caller,
-        checks: Checks,
+        (caller, client): (&Caller, IpAddr),
+        checks: Option<Checks>,
     ) -> Result<Reply, Failure> {
+        let reader = Reader::of(&head.headers);
+        let Reader::Named(id) = reader else {
+            let answer = self.answer(read, Key::of(head), caller, checks).await?;
+            return Ok(self.reply_unnamed(&answer, reader, head, client));
+        };
+        let (mut pin, mut is_pinned) = (self.fleet.pin(&read.at.name, Some(id)), false);
+        loop {
+            let answer = self.answer(read.clone(), Key { pin: Some(pin), ..Key::of(head) }, caller, None).await?;
+            let mut reply = reply(&answer, &head.headers);
+            let Some((content, _)) = answer.content.tracked.as_ref().filter(|_| head.method == Method::GET) else {
+                return Ok(reply);
+            };
+            match self.fleet.served(id, content, is_pinned, || arrival(&head.headers, client)) {
+                Ok(extras) => {
+                    *reply.body_mut() = environment::with_extras(&answer.content.body, &extras).into();
+                    return Ok(reply);
+                }
+                Err(first) => (pin, is_pinned) = (first, true),
+            }
+        }
+    }
+
+    pub(crate) fn reply_unnamed(
+        &self,
+        answer: &Answer<Encoded>,
+        reader: Reader<'_>,
+        head: &Parts,
+        client: IpAddr,
+    ) -> Reply {
+        let mut reply = reply(answer, &head.headers);
+        match (reader, &answer.content.tracked) {
+            (Reader::Untracked, _) => drop(reply.headers_mut().insert(WATCH_HEADER, HeaderValue::from_static("1"))),
+            (_, Some((content, sightings))) if head.method == Method::GET && self.fleet.is_news(sightings, client) => {
+                self.fleet.served_to_address(client, content, || arrival(&head.headers, client));
+            }
+            _ => {}
+        }
+        reply
+    }
+
+    async fn answer(
+        &self,
+        Read { at, form, resolve_placeholders }: Read,
+        key: Key<&str>,
+        caller: &Caller,
+        checks: Option<Checks>,
+    ) -> Result<Arc<Answer<Encoded>>, Failure> {
+        let checks = match checks {
+            Some(checks) => checks,
+            None => match self.answers.get(&key, caller).await {
+                Ok(answer) => return Ok(answer),
+                Err(checks) => checks,
+            },
+        };
         self.metrics.cold_reads.inc();
-        let Read { at, form, resolve_placeholders } = read;
-        let Key { target, accept, charset } = Key::of(head);
-        let (settings, keys, key_bytes) = (self.settings.clone(), self.keys.clone(), target.len());
+        let Key { target, accept, charset, pin } = key;
+        let (settings, keys, fleet) = (self.settings.clone(), self.keys.clone(), self.fleet.clone());
+        let (key_bytes, is_named) = (target.len(), pin.is_some());
         let encode = move |view: &mut View<'_>| {
             let encoded = match &form {
                 Form::Environment => {
                     let layers = layers(view, &settings)?;
-                    environment::encode(view, &layers, accept == Accept::Origins)
+                    // Only Spring's client asks for origins. Anything else that has no name may be a person with curl.
+                    let content = (is_named || accept == Accept::Origins).then(|| fleet.content(view, &layers));
+                    let origins = match &content {
+                        Some(content) if accept == Accept::Origins && is_named => Origins::Stamped(content),
+                        _ if accept == Accept::Origins => Origins::Plain,
+                        _ => Origins::None,
+                    };
+                    let encoded = environment::encode(view, &layers, origins);
+                    encoded.map(|it| Encoded { tracked: content.map(|content| (content, Sightings::default())), ..it })
                 }
                 Form::Merged(syntax) => {
                     merged::encode(&layers(view, &settings)?, *syntax, resolve_placeholders, &settings)
@@ -110,9 +185,8 @@ impl Spring {
             };
             encoded.map(|encoded| Encoded { key_bytes, ..encoded })
         };
-        let answer =
-            self.answers.build(Key { target: target.into(), accept, charset }, at, caller, checks, encode).await?;
-        Ok(reply(&answer, &head.headers))
+        let request = (at, pin.clone().unwrap_or_default());
+        self.answers.build(Key { target: target.into(), accept, charset, pin }, request, caller, checks, encode).await
     }
 
     pub(crate) async fn inventory(&self, caller: &Caller) -> Result<Reply, Failure> {
@@ -129,7 +203,7 @@ pub(crate) fn layers<'a>(view: &mut View<'a>, settings: &Settings) -> Result<Vec
     Ok(layers)
 }
 
-pub(crate) fn reply(answer: &Answer<Encoded>, request: &HeaderMap) -> Reply {
+fn reply(answer: &Answer<Encoded>, request: &HeaderMap) -> Reply {
     let Encoded { body, content_type, etag, .. } = &answer.content;
     let unchanged = etag.is_some() && request.get(IF_NONE_MATCH) == etag.as_ref();
     let (status, body) =

@@ -1,9 +1,11 @@
 //! From a request's method and path to what it asks for.
 
+use confluo_protocol::watch::{POLL_PATH, WATCH_PATH};
 use confluo_sources::Coordinates;
 use http::{Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
+use crate::bus::BusCall;
 use crate::cipher::Operation;
 use crate::failure::Failure;
 use crate::health::Probe;
@@ -23,16 +25,20 @@ pub(crate) enum Route {
     Cipher(Operation),
     Health(Probe),
     Inventory,
+    Watch,
+    Poll,
+    Monitor,
+    Bus(BusCall),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Read {
     pub(crate) at: Coordinates,
     pub(crate) form: Form,
     pub(crate) resolve_placeholders: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Form {
     Environment,
     Merged(Syntax),
@@ -47,6 +53,12 @@ pub(crate) fn parse(method: &Method, uri: &Uri, settings: &Settings) -> Result<R
     let route = match path.strip_prefix("/actuator/health").and_then(Probe::at) {
         Some(probe) => Route::Health(probe),
         None if path.strip_prefix(&settings.prefix) == Some(INVENTORY) => Route::Inventory,
+        None if path.strip_prefix(&settings.prefix) == Some(WATCH_PATH) => Route::Watch,
+        None if path.strip_prefix(&settings.prefix) == Some(POLL_PATH) => Route::Poll,
+        None if path.strip_prefix(&settings.monitor.prefix) == Some("/monitor") && method == Method::POST => {
+            Route::Monitor
+        }
+        None if let Some(call) = path.strip_prefix("/actuator/").and_then(BusCall::at) => Route::Bus(call),
         None => {
             let path = path.strip_prefix(&settings.prefix).and_then(|path| path.strip_prefix('/'));
             let segments = path.ok_or_else(no_route)?.split('/').map(decode).collect::<Result<Vec<_>, _>>()?;
@@ -57,7 +69,13 @@ pub(crate) fn parse(method: &Method, uri: &Uri, settings: &Settings) -> Result<R
             }
         }
     };
-    let posts = matches!(route, Route::Cipher(Operation::Encrypt | Operation::Decrypt));
+    let posts = matches!(
+        route,
+        Route::Cipher(Operation::Encrypt | Operation::Decrypt)
+            | Route::Poll
+            | Route::Monitor
+            | Route::Bus(BusCall::Send(..))
+    );
     match (posts, method) {
         (true, &Method::POST) | (false, &Method::GET | &Method::HEAD) => Ok(route),
         _ => Err(Failure::method(if posts { "POST" } else { "GET, HEAD" })),
@@ -166,6 +184,7 @@ mod tests {
             charset: Default::default(),
             health: HealthSettings::default(),
             health_details: false,
+            monitor: Default::default(),
             cache_bytes: 0,
         };
         parse(&Method::GET, &target.parse().unwrap(), &settings)

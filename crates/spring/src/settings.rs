@@ -25,6 +25,8 @@ pub struct Settings {
     pub health: HealthSettings,
     /// Whether `/actuator/health`, which is open to all, says what it looked up.
     pub health_details: bool,
+    /// Which webhooks are believed.
+    pub monitor: crate::MonitorSettings,
     /// The most memory that encoded answers may take.
     pub cache_bytes: u64,
 }

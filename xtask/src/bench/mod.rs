@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the server and its peers in turn on the same work. Targets are ratios within one run.
 
+mod fleet;
 mod library;
 mod nacos;
 mod nginx;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
 use self::table::Table;
@@ -31,7 +33,12 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("nacos-publish", nacos::publish::run),
     ("nacos-push", nacos::push::run),
     ("nacos-ready", nacos::ready::run),
+    ("naming-calls", nacos::naming::calls),
+    ("naming-push", nacos::naming::push),
+    ("naming-memory", nacos::naming::memory),
     ("library", library::run),
+    ("fleet-push", fleet::push),
+    ("fleet-status", fleet::status),
 ];
 
 #[derive(clap::Args)]
@@ -78,6 +85,10 @@ pub(crate) fn run(options: &Options) -> Result<bool> {
         return nacos::rerun_optimised();
     }
     let binary = confluo::binary(options.binary.as_deref(), "release")?;
+
+    // The servers inherit it.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
 
     // From here on we are the load: our threads, and children that are not pinned elsewhere, keep off the server's core.
     let mut cores = CpuSet::new();

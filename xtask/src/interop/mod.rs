@@ -1,9 +1,11 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
+mod delivery;
 mod git;
 mod library;
 mod nacos;
 mod nacos_crash;
+mod rollout;
 mod spring;
 
 use std::path::PathBuf;
@@ -28,6 +30,15 @@ const SUITES: &[(&str, Suite)] = &[
     ("nacos-crash", nacos_crash::run),
     ("library-boot", library::boot::run),
     ("library-spring", library::spring::run),
+    ("delivery-direct", delivery::direct),
+    ("delivery-kafka", delivery::kafka),
+    ("delivery-rabbit", delivery::rabbit),
+    ("rollout-spring", rollout::spring),
+    ("rollout-library", rollout::library),
+    ("rollout-nacos", nacos::rollout::run),
+    ("rollout-metrics", rollout::metrics::run),
+    ("naming-sdks", nacos::naming::run),
+    ("naming-restarts", library::restarts::run),
 ];
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::net::{Ask, connect, free_port, get};
+use super::net::{Ask, connect, free_port, get, url};
 use super::process::Process;
 use super::workspace;
 
@@ -77,6 +77,15 @@ impl Confluo {
         }
         command.arg("--data-dir").arg(self.data()).args(&self.arguments);
         command
+    }
+
+    /// Runs a command against it as the administrator, and gives the JSON that it prints, whatever its exit status.
+    pub(crate) fn cli(&self, arguments: &[&str]) -> Result<serde_json::Value> {
+        let mut command = Command::new(&self.binary);
+        command.args(arguments).args(["--json", "--server", &url(self.admin_port, ""), "--data-dir"]).arg(self.data());
+        let password = self.arguments.iter().find_map(|it| it.to_str()?.strip_prefix("--confluo.admin.password="));
+        let done = command.env_remove("CONFLUO_PASSWORD").envs(password.map(|it| ("CONFLUO_PASSWORD", it))).output()?;
+        serde_json::from_slice(&done.stdout).with_context(|| String::from_utf8_lossy(&done.stderr).into_owned())
     }
 
     /// Starts a process and waits until it is ready.

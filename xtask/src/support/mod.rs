@@ -1,5 +1,6 @@
 //! What interop suites and benchmarks share.
 
+pub(crate) mod brokers;
 pub(crate) mod confluo;
 pub(crate) mod git;
 pub(crate) mod nacos;
@@ -7,6 +8,7 @@ pub(crate) mod net;
 pub(crate) mod process;
 pub(crate) mod spring;
 pub(crate) mod toolchains;
+pub(crate) mod web;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -4,6 +4,7 @@
 //! have no `Debug`.
 
 mod configs;
+mod fleet;
 mod served;
 mod services;
 mod transfer;
@@ -12,6 +13,7 @@ mod users;
 use serde::{Deserialize, Serialize};
 
 pub use self::configs::*;
+pub use self::fleet::*;
 pub use self::served::*;
 pub use self::services::*;
 pub use self::transfer::*;

@@ -34,6 +34,12 @@ pub struct Status {
     pub held: Vec<Held>,
     /// What is stale or held back in mounted namespaces.
     pub mounts: Vec<String>,
+    /// Why the Bus does not work, if it does not.
+    pub bus: Option<String>,
+    /// Those that are under way or have a blocked version.
+    pub rollouts: Vec<super::Progress>,
+    /// It lists one application's instances, or else those that are waiting.
+    pub fleet: super::Instances,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

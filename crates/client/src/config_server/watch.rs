@@ -88,12 +88,20 @@ impl Watch {
             Report { digest, version, outcome: Outcome::Applied, reason: None, healthy: None, shadowed: vec![] };
         let before = (state.applied.clone(), state.rejected.clone());
         match verdict {
-            Ok(environment) => {
+            Verdict::Checked(health) => {
+                if let Some(applied) = &mut state.applied {
+                    applied.healthy = Some(health.is_ok());
+                    applied.reason = health.err().map(|cause| cause.chars().take(MAX_REASON).collect());
+                }
+            }
+            Verdict::Applied(environment) => {
+                // A reload that brings nothing new leaves the application as well or ill as it was.
+                let report = state.applied.take().filter(|before| before.digest == report.digest).unwrap_or(report);
                 let shadowed = environment.shadowed().into_iter().take(MAX_SHADOWED);
                 let shadowed = shadowed.map(|(key, by)| Shadowed { key, by }).collect();
                 (state.applied, state.rejected) = (Some(Report { shadowed, ..report }), None);
             }
-            Err(error) => {
+            Verdict::Rejected(error) => {
                 let reason = Some(error.redacted().chars().take(MAX_REASON).collect());
                 state.rejected = Some(Report { outcome: Outcome::Rejected, reason, ..report });
             }

@@ -1,5 +1,6 @@
 //! A session with a Nacos server that is opened on demand, and again after it is lost.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub(crate) struct Settings {
     pub(crate) namespace: String,
     pub(crate) group: String,
     timeout: Duration,
+    /// What the session says of this process.
+    pub(crate) labels: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -52,7 +55,10 @@ impl Settings {
         let addresses = get("server-addr")?.unwrap_or_else(|| "127.0.0.1:8848".to_owned());
         let servers: Option<_> = addresses.split([',', ';']).map(str::trim).map(server).collect();
         let patience: Option<Duration> = environment.bind(&format!("spring.cloud.nacos.{module}.timeout"))?;
+        let own: BTreeMap<String, String> = environment.bind("confluo.client.labels")?;
+        let application = environment.get("spring.application.name")?.map(|name| ("AppName".to_owned(), name));
         Ok(Self {
+            labels: own.into_iter().map(|(name, value)| (format!("app_{name}"), value)).chain(application).collect(),
             servers: servers.ok_or_else(|| {
                 BindError::invalid("spring.cloud.nacos.server-addr", None, "expected a list of host:port")
             })?,
@@ -202,12 +208,12 @@ impl Link {
             None => Session::connect(socket, &authority).await?,
         };
         let module = if self.module == "config" { "config" } else { "naming" };
+        let labels = self.settings.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let labels = labels.chain([("source", "sdk"), ("module", module)]);
         let setup = ConnectionSetupRequest {
             client_version: concat!("Confluo-Rust-Client:v", env!("CARGO_PKG_VERSION")).to_owned(),
             tenant: self.settings.namespace.clone(),
-            labels: [("source", "sdk"), ("module", module)]
-                .map(|(name, value)| (name.into(), Some(value.into())))
-                .into(),
+            labels: labels.map(|(name, value)| (name.into(), Some(value.into()))).collect(),
             ability_table: None,
         };
         let mut pushes = session.set_up(&setup, &own_address).await?;

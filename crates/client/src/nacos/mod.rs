@@ -10,6 +10,7 @@ use confluo_protocol::nacos::Message;
 use confluo_protocol::nacos::config::{
     ConfigBatchListenRequest, ConfigChangeNotifyRequest, ConfigQueryRequest, ListenContext,
 };
+use confluo_protocol::nacos::naming::DECLARED_ID;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -155,7 +156,8 @@ impl Scheme for NacosScheme {
         let format = Format::of(files.file_extension.as_deref().unwrap_or("properties"));
         let format =
             format.ok_or_else(|| SchemeError::invalid("spring.cloud.nacos.config.file-extension is unknown"))?;
-        let settings = Settings::read(environment, "config").map_err(SchemeError::invalid)?;
+        let mut settings = Settings::read(environment, "config").map_err(SchemeError::invalid)?;
+        settings.labels.insert(format!("app_{DECLARED_ID}"), self.remotes.instance(environment).to_owned());
         let wanted = match request.bootstrap {
             true => files.bootstrapped(environment, &settings.group)?,
             false => files.imported(request.location, &settings.group)?,

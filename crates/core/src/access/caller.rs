@@ -65,6 +65,12 @@ impl Caller {
         powers.is_client_user || powers.everywhere(Right::Decrypt)
     }
 
+    /// Whether the caller may set values on running instances, or stop them.
+    pub fn may_command_instances(&self) -> bool {
+        let powers = self.0.powers.load();
+        powers.is_client_user || powers.everywhere(Right::Write)
+    }
+
     /// Whether the caller has `right` on one configuration of a namespace.
     pub fn may(&self, right: Right, namespace: &str, group: &str, data_id: &str) -> bool {
         let powers = self.0.powers.load();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use confluo_sources::{
-    Backend, Check, ContentId, Coordinates, Entry, Head, Snapshot, Source, SourceError, SourceStatus, State,
+    Backend, Check, ContentId, Coordinates, Entry, Head, RULES, Snapshot, Source, SourceError, SourceStatus, State,
 };
 use confluo_store::{Revision, StoreError};
 use tokio::runtime::Handle;
@@ -125,6 +125,14 @@ impl StoreSnapshot {
         Arc::new(Self { version, folder, space })
     }
 
+    fn rules(&self) -> String {
+        format!("{}/{RULES}/", self.folder.split('/').next().unwrap_or_default())
+    }
+
+    fn rule(&self, name: &str) -> Option<&Arc<Version>> {
+        self.space.configs.get((self.rules() + name).as_str())?.formal()
+    }
+
     fn file(&self, path: &str) -> Option<&Arc<Version>> {
         self.space.configs.get([&self.folder, path].concat().as_str())?.formal()
     }
@@ -146,6 +154,18 @@ impl Snapshot for StoreSnapshot {
 
     fn read(&self, path: &str) -> Result<Option<Bytes>, SourceError> {
         Ok(self.file(path).map(|version| version.content.clone()))
+    }
+
+    fn find_rule(&self, _: &str, name: &str) -> Result<Option<ContentId>, SourceError> {
+        Ok(self.rule(name).map(|version| *version.encoded(|| ContentId::of(&[&version.content]))))
+    }
+
+    fn read_rule(&self, _: &str, name: &str) -> Result<Option<Bytes>, SourceError> {
+        Ok(self.rule(name).map(|version| version.content.clone()))
+    }
+
+    fn list_rules(&self, _: &str) -> Result<Vec<String>, SourceError> {
+        Ok(starting_with(&self.space.configs, &self.rules()).map(|config| config.key.data_id().to_owned()).collect())
     }
 
     fn list(&self, folder: &str, prefix: &str) -> Result<Vec<Entry>, SourceError> {

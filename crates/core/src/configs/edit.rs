@@ -108,11 +108,13 @@ impl Publish {
 }
 
 /// An edit that has been checked, with its costly work done, so that trying it again is cheap.
+#[derive(Clone)]
 pub(super) struct Step {
     pub(super) key: Key,
     pub(super) action: Action,
 }
 
+#[derive(Clone)]
 pub(super) enum Action {
     Publish { version: Arc<Version>, metadata: Box<Metadata>, condition: Condition },
     Remove,
@@ -120,13 +122,13 @@ pub(super) enum Action {
 }
 
 impl Step {
-    pub(super) fn new(edit: Edit, actor: &Actor) -> Result<Self, ConfigError> {
+    pub(super) fn new(edit: Edit, actor: &Actor, keys: Option<&confluo_cipher::Keys>) -> Result<Self, ConfigError> {
         let (key, action) = match edit {
             Edit::Remove(key) => (key, Action::Remove),
             Edit::StopGray(key, name) => (key, Action::StopGray(name)),
             Edit::Publish(publish) => {
                 let flaw = publish.check()?;
-                let Publish { key, content, kind, data_key, metadata, gray, condition, .. } = publish;
+                let Publish { key, content, kind, data_key, metadata, gray, condition, keep_malformed } = publish;
                 let version = Version {
                     data_key: data_key.into(),
                     author: Some(actor.clone()),
@@ -134,6 +136,7 @@ impl Step {
                     flaw: flaw.map(Into::into),
                     ..Version::new(content.into(), kind, now_ms())
                 };
+                super::rules::check_content(&key, &version, keys.filter(|_| !keep_malformed))?;
                 (key, Action::Publish { version: Arc::new(version), metadata: Box::new(metadata), condition })
             }
         };

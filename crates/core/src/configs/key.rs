@@ -44,6 +44,14 @@ impl Key {
         })
     }
 
+    /// Reads `namespace/group/data id`, as a key prints.
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        match text.splitn(3, '/').collect::<Vec<_>>()[..] {
+            [namespace, group, data_id] => Self::new(namespace, group, data_id),
+            _ => Err(ConfigError::Invalid(format!("{text:?} is not of the form namespace/group/data id"))),
+        }
+    }
+
     /// The namespace's id, never empty.
     pub fn namespace(&self) -> &str {
         &self.text[..usize::from(self.group_start) - 1]
@@ -64,7 +72,7 @@ impl Key {
         (u128::from_be_bytes(md5::Md5::digest(self.as_str()).into()) >> (128 - 53)) as u64
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.text
     }
 

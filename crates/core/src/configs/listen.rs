@@ -7,11 +7,13 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use arc_swap::ArcSwap;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::config::ConfigMap;
-use super::{Client, Config, ConfigError, Configs, Key, Md5, Pattern};
+use super::{Client, Config, ConfigError, Configs, Key, Md5, Pattern, Version};
+use crate::release::Release;
 
 /// The most keys that one listener may listen to.
 pub const MAX_LISTENS: usize = 10_000;
@@ -57,18 +59,15 @@ pub(super) struct Listeners {
     next_id: AtomicU64,
     by_key: Mutex<HashMap<Key, HashMap<u64, Registration>>>,
     watchers: Mutex<HashMap<u64, Watcher>>,
+    /// What takes the place of the formal version, for the keys that rollouts govern.
+    pub(super) steered: ArcSwap<imbl::HashMap<Key, Release<Arc<Version>>>>,
 }
 
 impl Listeners {
     /// Tells those for whom a change, which is already readable, makes a difference.
     pub(super) fn notify(&self, key: &Key, before: Option<&Config>, after: Option<&Config>) {
-        for Registration { listener, .. } in self.of(key) {
-            let Some(listener) = listener.upgrade() else { continue };
-            let client = listener.client();
-            if md5_for(before, client) != md5_for(after, client) {
-                listener.changed(key);
-            }
-        }
+        let steered = self.steered.load();
+        self.tell(key, [(before, steered.get(key)), (after, steered.get(key))]);
         let [existed, exists] = [before, after].map(|config| config.and_then(Config::formal).is_some());
         if existed != exists {
             let watchers = self.watchers.lock();
@@ -77,6 +76,17 @@ impl Listeners {
             let listeners: Vec<_> = matching.filter_map(|watcher| watcher.listener.upgrade()).collect();
             drop(watchers);
             listeners.iter().for_each(|listener| listener.presence(key, exists));
+        }
+    }
+
+    /// Tells those who get other content from the second configuration and steering than from the first.
+    pub(super) fn tell(&self, key: &Key, states: [(Option<&Config>, Option<&Release<Arc<Version>>>); 2]) {
+        for listener in self.of(key).iter().filter_map(|registration| registration.listener.upgrade()) {
+            let [before, after] =
+                states.map(|(config, steered)| Some(select(config?, steered, listener.client())?.md5));
+            if before != after {
+                listener.changed(key);
+            }
         }
     }
 
@@ -130,8 +140,14 @@ impl Listeners {
     }
 }
 
-fn md5_for(config: Option<&Config>, client: Client<'_>) -> Option<Md5> {
-    Some(config?.release.select(&client)?.md5)
+/// A gray release comes first, then a rollout, and then the formal version.
+pub(super) fn select<'a>(
+    config: &'a Config,
+    steered: Option<&'a Release<Arc<Version>>>,
+    client: Client<'_>,
+) -> Option<&'a Arc<Version>> {
+    let own = config.release.select(&client)?;
+    steered.filter(|_| own.gray.is_none()).map_or(Some(own), |steered| steered.select(&client))
 }
 
 /// One listener's registrations. Dropping it ends them all.

@@ -13,6 +13,7 @@ mod config;
 mod edit;
 mod error;
 mod export;
+mod governed;
 mod history;
 pub(crate) mod key;
 mod kind;
@@ -21,13 +22,14 @@ mod mount;
 mod namespaces;
 mod quota;
 mod record;
+mod rules;
 mod search;
 #[cfg(test)]
 mod tests;
 mod version;
 mod write;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use confluo_store::Store;
 use foldhash::HashMap;
@@ -37,6 +39,7 @@ use self::config::ConfigMap;
 pub use self::config::{Config, Metadata};
 pub use self::edit::{Condition, Edit, MAX_CONTENT_BYTES, MAX_GRAYS, Publish};
 pub use self::error::ConfigError;
+pub(crate) use self::governed::Governed;
 pub use self::history::{Event, Operation};
 pub use self::key::{DEFAULT_GROUP, DEFAULT_NAMESPACE, Key, Pattern};
 pub use self::kind::Kind;
@@ -58,6 +61,8 @@ pub struct Settings {
     pub quotas: Vec<Quota>,
     /// Read-only namespaces.
     pub mounts: Vec<Mount>,
+    /// The keys that stored `{cipher}` values must open under, if the server is to decrypt them for Spring clients.
+    pub keys: Option<Arc<confluo_cipher::Keys>>,
 }
 
 /// All configurations. Clones are cheap.
@@ -71,6 +76,8 @@ struct Shared {
     listeners: Arc<Listeners>,
     quotas: Quotas,
     turns: Turns,
+    keys: Option<Arc<confluo_cipher::Keys>>,
+    rollouts: OnceLock<Weak<crate::rollout::Rollouts>>,
 }
 
 impl Configs {
@@ -81,12 +88,15 @@ impl Configs {
         let catalog = Arc::new(Catalog::new(listeners.clone()));
         store.follow(record::PREFIX, &catalog).await?;
         let mounts = mount::start(settings.mounts, &catalog.state(), &listeners).await?;
-        Ok(Self(Arc::new(Shared { store, catalog, mounts, listeners, quotas, turns: Turns::new() })))
+        let (turns, keys, rollouts) = (Turns::new(), settings.keys, OnceLock::new());
+        Ok(Self(Arc::new(Shared { store, catalog, mounts, listeners, quotas, turns, keys, rollouts })))
     }
 
     /// The version of `key` that `client` gets. Takes no lock.
     pub fn read(&self, key: &Key, client: Client<'_>) -> Result<Option<Arc<Version>>, ConfigError> {
-        self.inspect(key, |config| config.release.select(&client).cloned())
+        let steered = self.0.listeners.steered.load();
+        let steered = if steered.is_empty() { None } else { steered.get(key) };
+        self.inspect(key, |config| listen::select(config, steered, client).cloned())
     }
 
     /// Everything about `key`. Takes no lock.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, Guard};
-use confluo_sources::{ContentId, Coordinates, Snapshot, Source, SourceError, State};
+use confluo_sources::{ContentId, Coordinates, RULES, Snapshot, Source, SourceError, State};
 use confluo_store::now_ms;
 use foldhash::HashMap;
 use tokio::sync::mpsc;
@@ -14,7 +14,8 @@ use tokio::sync::mpsc;
 use super::config::ConfigMap;
 use super::key::namespace_id;
 use super::listen::Listeners;
-use super::{Config, ConfigError, DEFAULT_GROUP, Key, Kind, MAX_CONTENT_BYTES, Version, catalog};
+use super::{Config, ConfigError, DEFAULT_GROUP, Key, Kind, MAX_CONTENT_BYTES, Version, catalog, rules};
+use crate::rules::{POLICY_FILE, Policies, SCHEMA_SUFFIX, Schema};
 
 /// The most files in one mount.
 const MAX_FILES: usize = 100_000;
@@ -55,8 +56,11 @@ pub(super) struct Content {
     configs: ConfigMap,
     /// The files that `configs` were made from, even where that failed.
     ids: Arc<HashMap<Key, ContentId>>,
-    version: Option<String>,
+    pub(super) version: Option<String>,
     failure: Option<String>,
+    pub(super) policies: Option<Arc<Policies>>,
+    /// What is wrong with its rules.
+    problems: Vec<String>,
 }
 
 impl Content {
@@ -140,11 +144,12 @@ impl Mounted {
 
     pub(super) fn status(&self) -> MountStatus {
         let content = self.content();
+        let files = content.configs.values().filter_map(|config| config.problem.as_deref());
         MountStatus {
             source: self.mount.source.name().to_owned(),
             version: content.version.clone(),
             failure: content.failure.clone(),
-            held: content.configs.values().filter_map(|config| config.problem.as_deref()).map(str::to_owned).collect(),
+            held: files.map(str::to_owned).chain(content.problems.iter().cloned()).collect(),
         }
     }
 
@@ -184,8 +189,8 @@ impl Mounted {
             return Err(self.unavailable("none of its folders exists"));
         }
         let mut paths = HashMap::default();
-        for folder in folders {
-            for entry in snapshot.list(&folder, "")?.into_iter().filter(|entry| !entry.is_folder) {
+        for folder in &folders {
+            for entry in snapshot.list(folder, "")?.into_iter().filter(|entry| !entry.is_folder) {
                 // Nobody can ask for a file whose name is no data id.
                 if let Ok(key) = Key::new(namespace, DEFAULT_GROUP, &entry.name) {
                     paths.insert(key, format!("{folder}{}", entry.name));
@@ -215,7 +220,60 @@ impl Mounted {
             ids.extend(id.map(|id| (key.clone(), id)));
             configs.insert(key, config);
         }
-        Ok(Content { configs, ids: Arc::new(ids), version: Some(snapshot.version().to_owned()), failure: None })
+        let version = Some(snapshot.version().to_owned());
+        let mut content = Content { configs, ids: Arc::new(ids), version, ..Content::default() };
+        self.apply_rules(snapshot, &folders, &before, &mut content)?;
+        Ok(content)
+    }
+
+    /// Holds back the changed files of each application that has a new fault or a broken schema.
+    fn apply_rules(
+        &self,
+        snapshot: &dyn Snapshot,
+        folders: &[String],
+        before: &Content,
+        after: &mut Content,
+    ) -> Result<(), SourceError> {
+        let mut found = HashMap::default();
+        for folder in std::iter::once("").chain(folders.iter().map(String::as_str)) {
+            found.extend(snapshot.list_rules(folder)?.into_iter().map(|name| (name, folder)));
+        }
+        for (name, folder) in found {
+            let (path, application) =
+                (self.mount.source.describe(&format!("{folder}{RULES}/{name}")), name.strip_suffix(SCHEMA_SUFFIX));
+            let read = || snapshot.read_rule(folder, &name).map(Option::unwrap_or_default);
+            if name == POLICY_FILE {
+                let parsed = Policies::parse(&read()?).map_err(|error| after.problems.push(error.in_file(&path)));
+                after.policies = parsed.ok().map(Arc::new).or(before.policies.clone());
+            }
+            let Some(application) = application else { continue };
+            let is_changed = |(key, config): &(&Key, &Arc<Config>)| {
+                rules::concerns(key.data_id(), application)
+                    && !before.configs.get(*key).is_some_and(|old| Arc::ptr_eq(old, config))
+            };
+            let changed: Vec<_> = after.configs.iter().filter(is_changed).map(|(key, _)| key.clone()).collect();
+            let fault = match Schema::parse(&read()?) {
+                Err(error) => Some(after.problems.push_mut(error.in_file(&path)).clone()),
+                Ok(_) if changed.is_empty() => None,
+                Ok(schema) => {
+                    let prefix = format!("{}/{DEFAULT_GROUP}/", self.mount.namespace);
+                    let [known, now] = [&before.configs, &after.configs]
+                        .map(|configs| rules::Group { configs, prefix: prefix.clone() }.faults(application, &schema));
+                    now.into_iter().find(|(subject, _)| !known.contains_key(subject)).map(|(_, fault)| fault)
+                }
+            };
+            for (key, fault) in changed.iter().filter_map(|key| Some((key, fault.as_deref()?))) {
+                tracing::warn!(namespace = self.mount.namespace, "a file is held back: {fault}");
+                let old = before
+                    .configs
+                    .get(key)
+                    .map_or_else(|| Config::new(key.clone(), now_ms()), |old| Config::clone(old));
+                after.configs.insert(key.clone(), Arc::new(Config { problem: Some(fault.into()), ..old }));
+                // So that it is tried again when the schema or another file changes.
+                Arc::make_mut(&mut after.ids).remove(key);
+            }
+        }
+        Ok(())
     }
 
     fn read_file(

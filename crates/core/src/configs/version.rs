@@ -172,9 +172,15 @@ pub struct Client<'a> {
     pub address: &'a str,
     /// Its tag.
     pub tag: Option<&'a str>,
+    /// Its application and its id in the fleet, by which rollouts choose it.
+    pub instance: Option<(&'a str, &'a str)>,
 }
 
 impl Recipient for Client<'_> {
+    fn instance(&self) -> Option<(&str, &str)> {
+        self.instance
+    }
+
     fn address(&self) -> &str {
         self.address
     }

@@ -3,7 +3,7 @@
 //! A write is planned from the view and guarded by what it saw there, so conditions and quotas are exact even among
 //! several nodes. Local writers of the same thing take turns, only to spare each other the retries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::edit::{Action, Step};
 use super::quota::Usage;
-use super::{ConfigError, Configs, Edit, Key, Publish, record};
+use super::{ConfigError, Configs, Edit, Key, Publish, record, rules};
 use crate::audit::Actor;
 
 /// More content than this is parsed and hashed off the async threads.
@@ -63,10 +63,19 @@ impl Configs {
     pub async fn write(&self, edits: Vec<Edit>, actor: &Actor) -> Result<Revision, ConfigError> {
         let steps = self.prepare(edits, actor).await?;
         let note = note(&steps, actor);
-        let contended =
-            steps.iter().map(|Step { key, .. }| if self.0.quotas.counts(key) { key.namespace() } else { key.as_str() });
-        let contended = contended.collect();
-        let _turns = self.0.turns.take(contended).await;
+        let state = self.0.catalog.state();
+        let is_ruled =
+            |key: &Key| rules::is_rule(key) || state.spaces.get(key.namespace()).is_some_and(|it| rules::has_rules(it));
+        let ruled: BTreeSet<_> =
+            steps.iter().filter(|step| is_ruled(&step.key)).map(|step| step.key.namespace()).collect();
+        drop(state);
+        // What depends on other keys is decided by one writer at a time.
+        let is_joint = |key: &Key| self.0.quotas.counts(key) || ruled.contains(key.namespace());
+        let contended = steps.iter().map(|Step { key, .. }| if is_joint(key) { key.namespace() } else { key.as_str() });
+        let _turns = self.0.turns.take(contended.collect()).await;
+        if !ruled.is_empty() {
+            Box::pin(self.pass_rules(&ruled, &steps)).await?;
+        }
         let revision = self.commit(|| Ok(self.plan(&steps)?.note(note.clone()))).await?;
         for step in &steps {
             if let Action::Publish { version, .. } = &step.action
@@ -76,6 +85,20 @@ impl Configs {
             }
         }
         Ok(revision)
+    }
+
+    /// Checks the schemas, and has what is out now noted as stable before anything replaces it.
+    async fn pass_rules(&self, namespaces: &BTreeSet<&str>, steps: &[Step]) -> Result<(), ConfigError> {
+        for &namespace in namespaces {
+            let own: Vec<_> = steps.iter().filter(|step| step.key.namespace() == namespace).cloned().collect();
+            let (namespace, before) = (namespace.to_owned(), self.all_in(namespace)?);
+            let check = move || rules::check_write(&namespace, &before, &own.iter().collect::<Vec<_>>());
+            tokio::task::spawn_blocking(check).await.map_err(|error| ConfigError::Unavailable(error.to_string()))??;
+        }
+        match self.0.rollouts.get().and_then(std::sync::Weak::upgrade) {
+            Some(rollouts) => Ok(rollouts.settle().await?),
+            None => Ok(()),
+        }
     }
 
     /// Commits what `plan` proposes, and asks it again whenever another writer got in first.
@@ -104,7 +127,10 @@ impl Configs {
             self.0.quotas.check_size(key, size)?;
             total += size;
         }
-        let check = |actor: &Actor| edits.into_iter().map(|edit| Step::new(edit, actor)).collect::<Result<Vec<_>, _>>();
+        let keys = self.0.keys.clone();
+        let check = move |actor: &Actor| {
+            edits.into_iter().map(|edit| Step::new(edit, actor, keys.as_deref())).collect::<Result<Vec<_>, _>>()
+        };
         let mut steps = if total <= INLINE_BYTES {
             check(actor)?
         } else {

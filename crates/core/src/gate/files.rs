@@ -12,6 +12,10 @@ use confluo_sources::{ContentId, Snapshot, SourceError};
 use secrecy::ExposeSecret;
 
 use crate::cache::{self, Cache, Weigh};
+use crate::rules::{Policies, Schema};
+
+/// Roughly how much larger a compiled rule is than its text.
+const RULE_GROWTH: usize = 8;
 
 /// A file with its secrets opened. It has no `Debug`, so that they cannot reach a log.
 pub(crate) struct ConfigFile {
@@ -82,7 +86,39 @@ impl Weigh for Outcome {
     }
 }
 
+/// A schema or the policies, parsed. The size of its text stands in for its weight.
+pub(crate) struct Rule<T>(pub(crate) Result<T, ParseError>, usize);
+
+impl<T> Weigh for Arc<Rule<T>> {
+    fn weight(&self) -> usize {
+        RULE_GROWTH * self.1
+    }
+}
+
+pub(crate) struct Rules<T> {
+    cache: Cache<ContentId, Arc<Rule<T>>>,
+    parse: fn(&[u8]) -> Result<T, ParseError>,
+}
+
+impl<T> Rules<T> {
+    pub(crate) fn get(
+        &self,
+        snapshot: &dyn Snapshot,
+        folder: &str,
+        name: &str,
+    ) -> Result<Option<Arc<Rule<T>>>, SourceError> {
+        let Some(id) = snapshot.find_rule(folder, name)? else { return Ok(None) };
+        let open = || {
+            let bytes = snapshot.read_rule(folder, name)?.unwrap_or_default();
+            Ok(Arc::new(Rule((self.parse)(&bytes), bytes.len())))
+        };
+        self.cache.get_or_insert_with(&id, open).map(Some)
+    }
+}
+
 pub(crate) struct FileCache {
+    pub(crate) schemas: Rules<Schema>,
+    pub(crate) policies: Rules<Policies>,
     files: Cache<(ContentId, Format), Outcome>,
     charset: Charset,
     keys: Option<Arc<Keys>>,
@@ -90,7 +126,9 @@ pub(crate) struct FileCache {
 
 impl FileCache {
     pub(crate) fn new(bytes: u64, charset: Charset, keys: Option<Arc<Keys>>) -> Self {
-        Self { files: cache::bounded(bytes), charset, keys }
+        let schemas = Rules { cache: cache::bounded(bytes / 4), parse: Schema::parse };
+        let policies = Rules { cache: cache::bounded(bytes / 4), parse: Policies::parse };
+        Self { schemas, policies, files: cache::bounded(bytes), charset, keys }
     }
 
     /// `None` if the snapshot has no such file. Callers that want the same content share one parse.

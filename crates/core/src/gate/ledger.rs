@@ -53,14 +53,19 @@ pub(crate) struct Ticket(u64);
 /// A version that can be served again.
 #[derive(Clone)]
 pub(super) struct Kept {
-    version: Arc<str>,
+    pub(super) version: Arc<str>,
     /// Only where the source has no history of its own.
     snapshot: Option<Arc<dyn Snapshot>>,
+    outlives_process: bool,
 }
 
 impl Kept {
     pub(super) fn new(source: &dyn Source, snapshot: &Arc<dyn Snapshot>) -> Self {
-        Self { version: snapshot.version().into(), snapshot: (!source.keeps_history()).then(|| snapshot.clone()) }
+        Self {
+            version: snapshot.version().into(),
+            snapshot: (!source.keeps_history()).then(|| snapshot.clone()),
+            outlives_process: source.keeps_history() || source.keeps_copies(),
+        }
     }
 
     pub(super) fn open(&self, source: &dyn Source) -> Result<Option<Arc<dyn Snapshot>>, SourceError> {
@@ -68,11 +73,11 @@ impl Kept {
     }
 
     fn named(version: Arc<str>) -> Self {
-        Self { version, snapshot: None }
+        Self { version, snapshot: None, outlives_process: true }
     }
 
     fn outlives_process(&self) -> bool {
-        self.snapshot.is_none()
+        self.outlives_process
     }
 }
 
@@ -158,6 +163,11 @@ impl Ledger {
             profiles: unit.profiles.clone(),
             verdict: (unit.judged.as_deref() == Some(head)).then(|| unit.hold.clone()),
         })
+    }
+
+    /// Newest first.
+    pub(super) fn recent(&self, id: &TrackId) -> Vec<Arc<str>> {
+        self.book.lock().tracks.get(id).iter().flat_map(|it| &it.recent).map(|kept| kept.version.clone()).collect()
     }
 
     /// The versions that were seen after `accepted` and before `head`, newest first.

@@ -7,7 +7,9 @@
 mod files;
 mod ledger;
 mod reader;
+mod rules;
 mod saved;
+mod steer;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -21,6 +23,10 @@ use self::ledger::{Kept, Standing, TrackId};
 pub(crate) use self::ledger::{Ledger, Ticket};
 pub(crate) use self::reader::{Reader, SHARED};
 pub(crate) use self::saved::Saver;
+pub(crate) use self::steer::Past;
+use crate::release::Pin;
+use crate::rollout::{Steering, Unit};
+use crate::rules::profile_of;
 use crate::views::ViewError;
 
 /// What one request gets from one label.
@@ -32,12 +38,17 @@ pub(crate) struct Release {
     pub(crate) documents: Result<Resolved<FileHandle>, ViewError>,
     /// Set if `snapshot` is not what the label points at.
     pub(crate) hold: Option<Arc<Hold>>,
+    /// Set if rollouts or a rollback decide the version.
+    pub(crate) unit: Option<Unit>,
 }
 
 pub(crate) struct Gate {
     pub(crate) files: FileCache,
     pub(crate) ledger: Ledger,
     pub(crate) platform: Platform,
+    /// Values that outrank every file.
+    pub(crate) overrides: Option<FileHandle>,
+    pub(crate) steering: Steering,
 }
 
 /// A check that a version fails: the profiles or the file that was tried, and what is wrong.
@@ -59,22 +70,36 @@ impl Gate {
         source: &dyn Source,
         head: &Head,
         at: &Coordinates,
+        pin: &Pin,
         ticket: Ticket,
     ) -> Result<Release, ViewError> {
         let judge = Judge { gate: self, source, head, at };
-        let newest = judge.read(head.snapshot.clone(), None)?;
         if head.exact {
-            return Ok(newest);
+            return judge.read(head.snapshot.clone(), None);
         }
-        let track = self.observe(source, head, at, ticket);
-        let unit = judge.unit(&track, &newest.folders)?;
-        let standing = self.ledger.standing(&track, &unit, head.snapshot.version());
-        let release = judge.choose(&track, &unit, standing, newest)?;
-        if release.documents.is_ok() {
-            let served = Kept::new(source, &release.snapshot);
-            self.ledger.accept(&track, &unit, &at.profiles, head.snapshot.version(), served, release.hold.clone());
+        let (_, unit, standing, good) = judge.good(ticket)?;
+        let release = judge.pinned(judge.steer(&unit, &standing, good, ticket)?, pin)?;
+        if release.snapshot.version() != head.snapshot.version() {
+            source.retain(&release.snapshot);
         }
         Ok(release)
+    }
+
+    /// What it takes to return the application of `at` to the version `to`, or to the one before its last change.
+    pub(crate) fn past(
+        &self,
+        source: &dyn Source,
+        head: &Head,
+        at: &Coordinates,
+        to: Option<&str>,
+    ) -> Result<Past, ViewError> {
+        let (judge, ticket) = (Judge { gate: self, source, head, at }, self.ledger.ticket());
+        let (track, unit, _, good) = judge.good(ticket)?;
+        if unit != at.name || head.exact {
+            let cause = format!("{} has no files of its own on a branch, tag or folder of that name", at.name);
+            return Err(confluo_sources::SourceError::BadRequest(cause).into());
+        }
+        judge.past(&track, &unit, &good, to)
     }
 }
 
@@ -91,33 +116,51 @@ impl Judge<'_> {
         Reader { gate: self.gate, source: self.source, snapshot, label: &self.head.label }
     }
 
+    /// The newest version that passes, with the unit and what was known of it before.
+    fn good(&self, ticket: Ticket) -> Result<(TrackId, String, Standing, Release), ViewError> {
+        let Self { gate, source, head, at } = *self;
+        let newest = self.read(head.snapshot.clone(), None)?;
+        let track = gate.observe(source, head, at, ticket);
+        let unit = self.unit(&track, &newest.folders)?;
+        let standing = gate.ledger.standing(&track, &unit, head.snapshot.version());
+        let release = self.choose(&track, &unit, &standing, newest)?;
+        if release.documents.is_ok() {
+            let served = Kept::new(source, &release.snapshot);
+            gate.ledger.accept(&track, &unit, &at.profiles, head.snapshot.version(), served, release.hold.clone());
+        }
+        Ok((track, unit, standing, release))
+    }
+
     fn read(&self, snapshot: Arc<dyn Snapshot>, hold: Option<Arc<Hold>>) -> Result<Release, ViewError> {
         let reader = self.reader(&*snapshot);
         let (folders, documents) = match reader.folders(self.at) {
             Ok(folders) => {
-                let documents = reader.documents(self.at, &folders);
+                let documents = reader.passed(self.at, &folders);
                 (folders, documents)
             }
             Err(broken @ ViewError::Broken(_)) => (Vec::new(), Err(broken)),
             Err(other) => return Err(other),
         };
-        Ok(Release { label: self.head.label.clone(), snapshot, folders, documents, hold })
+        Ok(Release { label: self.head.label.clone(), snapshot, folders, documents, hold, unit: None })
     }
 
-    /// The requested names that have files of their own. All other names share one unit, so that a flood of
+    /// The requested names that have files or rules of their own. All other names share one unit, so that a flood of
     /// invented ones leaves no trace.
     fn unit(&self, track: &TrackId, folders: &[String]) -> Result<String, ViewError> {
         let reader = self.reader(&*self.head.snapshot);
         let mut own = Vec::new();
         for name in self.at.names().filter(|name| *name != SHARED) {
-            if self.gate.ledger.has_unit(track, name) || !reader.own_files(name, folders)?.is_empty() {
+            if self.gate.ledger.has_unit(track, name)
+                || !reader.own_files(name, folders)?.is_empty()
+                || reader.has_rules(name, folders)
+            {
                 own.push(name);
             }
         }
         Ok(if own.is_empty() { SHARED.to_owned() } else { own.join(",") })
     }
 
-    fn choose(&self, track: &TrackId, unit: &str, standing: Standing, newest: Release) -> Result<Release, ViewError> {
+    fn choose(&self, track: &TrackId, unit: &str, standing: &Standing, newest: Release) -> Result<Release, ViewError> {
         let Standing { accepted, profiles, verdict } = standing;
         let open_accepted =
             || Ok::<_, ViewError>(accepted.as_ref().map(|kept| kept.open(self.source)).transpose()?.flatten());
@@ -125,18 +168,18 @@ impl Judge<'_> {
             Some(None) => return Ok(newest),
             Some(Some(hold)) => {
                 if let Some(snapshot) = open_accepted()? {
-                    return self.read(snapshot, Some(hold));
+                    return self.read(snapshot, Some(hold.clone()));
                 }
             }
             None => {}
         }
-        let mut failures = self.failures(&newest, unit, &profiles)?;
+        let mut failures = self.failures(&newest, unit, profiles)?;
         if failures.is_empty() {
             return Ok(newest);
         }
         // What was already broken in the version being served cannot hold the application back: no version would do.
         let current = open_accepted()?.map(|snapshot| self.read(snapshot, None)).transpose()?;
-        let tolerated = current.as_ref().map_or(Ok(Vec::new()), |release| self.failures(release, unit, &profiles))?;
+        let tolerated = current.as_ref().map_or(Ok(Vec::new()), |release| self.failures(release, unit, profiles))?;
         let is_new = |failure: &Failure| tolerated.iter().all(|old| old.subject != failure.subject);
         failures.retain(is_new);
         let Some(failure) = failures.into_iter().next() else { return Ok(newest) };
@@ -147,7 +190,7 @@ impl Judge<'_> {
             let release = self.read(snapshot, None)?;
             // A version from before the application existed would hand it the shared files alone.
             if (fallback.is_some() || self.exists(&release, unit)?)
-                && !self.failures(&release, unit, &profiles)?.iter().any(is_new)
+                && !self.failures(&release, unit, profiles)?.iter().any(is_new)
             {
                 fallback = Some(release);
                 break;
@@ -168,9 +211,17 @@ impl Judge<'_> {
     }
 
     fn exists(&self, release: &Release, unit: &str) -> Result<bool, ViewError> {
-        let reader = self.reader(&*release.snapshot);
+        let lacks_files =
+            |snapshot, name| Ok::<_, ViewError>(self.reader(snapshot).own_files(name, &release.folders)?.is_empty());
         for name in unit.split(',').filter(|name| *name != SHARED) {
-            if reader.own_files(name, &release.folders)?.is_empty() {
+            // One that has only rules lives on the shared files in every version.
+            let has_only_rules = || {
+                Ok::<_, ViewError>(
+                    self.reader(&*self.head.snapshot).has_rules(name, &release.folders)
+                        && lacks_files(&*self.head.snapshot, name)?,
+                )
+            };
+            if lacks_files(&*release.snapshot, name)? && !has_only_rules()? {
                 return Ok(false);
             }
         }
@@ -193,12 +244,28 @@ impl Judge<'_> {
         note(&self.at.profiles, release.documents.as_ref().err().cloned())?;
         for profiles in profiles.iter().filter(|profiles| **profiles != self.at.profiles) {
             let at = Coordinates { name: unit.to_owned(), profiles: profiles.clone(), label: self.at.label.clone() };
-            note(profiles, reader.folders(&at).and_then(|folders| reader.documents(&at, &folders)).err())?;
+            note(profiles, reader.folders(&at).and_then(|folders| reader.passed(&at, &folders)).err())?;
         }
+        let mut guessed = std::collections::BTreeSet::new();
         for name in unit.split(',').filter(|name| *name != SHARED) {
             for file in reader.own_files(name, &release.folders)? {
                 if !self.is_claimed(name, &file.stem) {
                     note(&file.path, reader.load(&file.path, file.format).err())?;
+                    guessed.extend(profile_of(&file.stem, name).or(profile_of(&file.stem, SHARED)).map(str::to_owned));
+                }
+            }
+        }
+        if reader.has_schema(unit, &release.folders) {
+            // Nobody has asked for these yet. One of several may be meant to be combined, and so lack keys.
+            guessed.insert("default".to_owned());
+            let is_whole = guessed.len() == 1 && profiles.iter().chain([&self.at.profiles]).all(|it| it == "default");
+            for profiles in guessed {
+                let at = Coordinates { name: unit.to_owned(), profiles, label: self.at.label.clone() };
+                let check = |folders: Vec<_>| reader.violations(&at, &folders, &reader.documents(&at, &folders)?);
+                for violation in reader.folders(&at).and_then(check).unwrap_or_default() {
+                    let subject = format!("{} {}", at.profiles, violation.key);
+                    let counts = is_whole || !violation.is_absence;
+                    failures.extend(counts.then(|| Failure { subject, problem: rules::describe(&violation, &at) }));
                 }
             }
         }

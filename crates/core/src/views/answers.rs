@@ -13,6 +13,7 @@ use super::{View, ViewError, Views};
 use crate::access::Caller;
 use crate::cache::{self, Cache, Weigh};
 use crate::gate::Hold;
+use crate::release::Pin;
 
 /// An adapter's encoding of a view, with what it takes to serve it again.
 pub struct Answer<T> {
@@ -24,6 +25,8 @@ pub struct Answer<T> {
     pub stale: bool,
     pub(super) at: Coordinates,
     pub(super) basis: Checks,
+    /// How far rollouts had steered.
+    pub(super) epoch: u64,
     pub(super) reads: Reads,
     /// The last caller found to have the right, and the state of the rules then. An answer mostly has one.
     pub(super) permitted: Mutex<Option<[u64; 3]>>,
@@ -58,18 +61,23 @@ where
         Q: Hash + Equivalent<K>,
     {
         match self.cache.get(key) {
-            Some(answer) if self.views.permit(caller, &answer).is_ok() => answer.basis.repeat().await.map(|()| answer),
+            Some(answer)
+                if answer.epoch == self.views.steering().epoch() && self.views.permit(caller, &answer).is_ok() =>
+            {
+                answer.basis.repeat().await.map(|()| answer)
+            }
             _ => Err(Checks::default()),
         }
     }
 
-    /// Reads the view, has `encode` make the answer on a blocking thread, and caches it.
+    /// Reads the view, has `encode` make the answer on a blocking thread, and caches it. The key must
+    /// tell pins apart.
     pub async fn build<E>(
         &self,
         key: K,
-        at: Coordinates,
+        (at, pin): (Coordinates, Pin),
         caller: &Caller,
-        checks: Checks,
+        mut checks: Checks,
         encode: impl Fn(&mut View<'_>) -> Result<T, E> + Send + Sync + 'static,
     ) -> Result<Arc<Answer<T>>, E>
     where
@@ -78,12 +86,15 @@ where
         let cache = self.cache.clone();
         let job = move |views: &Views, attempt: super::Attempt<'_>| {
             // After a change many ask at once; all but the first few find the work done.
-            if let Some(answer) = cache.peek(&key).filter(|answer| answer.basis.same_as(attempt.checks)) {
+            if let Some(answer) = cache
+                .peek(&key)
+                .filter(|answer| answer.epoch == views.steering().epoch() && answer.basis.same_as(attempt.checks))
+            {
                 return Ok(Some(answer));
             }
             let answer = views.answer(attempt, &encode)?;
             Ok(answer.inspect(|answer| cache.insert(key.clone(), answer.clone())))
         };
-        self.views.run(at, Some(caller), checks, job).await
+        self.views.run(at, pin, Some(caller), &mut checks, job).await
     }
 }

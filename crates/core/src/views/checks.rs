@@ -31,8 +31,31 @@ impl Checks {
         Ok(())
     }
 
-    pub(super) fn same_as(&self, other: &Self) -> bool {
+    /// The same sources as they are now, with no fetch. Those that are gone are left out.
+    pub(crate) async fn glance(&self) -> Self {
+        let mut now = Vec::with_capacity(self.0.len());
+        for (source, _) in &self.0 {
+            if let Some(alive) = source.upgrade() {
+                now.push((source.clone(), glance(alive).await));
+            }
+        }
+        Self(now)
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Weak<dyn Source>> {
+        self.0.iter().map(|(source, _)| source)
+    }
+
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
         let same = |(a, b): (&(Weak<dyn Source>, _), &(Weak<dyn Source>, _))| a.0.ptr_eq(&b.0) && a.1 == b.1;
         self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(same)
+    }
+}
+
+/// A source's state, without the fetch that a request would cause.
+pub(crate) async fn glance(source: Arc<dyn Source>) -> Result<State, SourceError> {
+    match source.last_fetched() {
+        Some(state) => Ok(state),
+        None => source.check().state().await,
     }
 }

@@ -31,8 +31,12 @@ impl Views {
         if !caller.reads_every_application() {
             return Err(ViewError::Denied(format!("{} may not read every application", caller.name())));
         }
-        self.read(shared_coordinates(), Some(caller), |view| Ok(guess(&files(view)?))).await
+        self.read(shared_coordinates(), Some(caller), |view| inventory(view)).await
     }
+}
+
+pub(super) fn inventory(view: &View<'_>) -> Result<Inventory, ViewError> {
+    Ok(guess(&files(view)?))
 }
 
 fn files(view: &View<'_>) -> Result<Vec<File>, ViewError> {
@@ -50,6 +54,7 @@ fn files(view: &View<'_>) -> Result<Vec<File>, ViewError> {
                     folders.insert(path + "/");
                 } else if let Some((stem, _)) = entry.name.rsplit_once('.')
                     && let Some(format) = Format::from_path(&path)
+                    && (format != Format::Xml || is_properties(&release.snapshot.read(&path)?.unwrap_or_default()))
                 {
                     let folder = folder.rsplit('/').nth(1).map(str::to_owned);
                     files.push(File { folder, stem: stem.to_owned(), profiles: activating(&reader, &path, format) });
@@ -58,6 +63,11 @@ fn files(view: &View<'_>) -> Result<Vec<File>, ViewError> {
         }
     }
     Ok(files)
+}
+
+/// Other XML, such as `logback.xml`, is there to be served as a plain file.
+fn is_properties(xml: &[u8]) -> bool {
+    String::from_utf8_lossy(xml).contains("<entry ")
 }
 
 /// A broken file names none; the request that reads it will show the fault.

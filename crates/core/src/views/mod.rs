@@ -5,6 +5,7 @@ mod checks;
 mod error;
 mod explain;
 mod inventory;
+mod offline;
 mod reads;
 mod status;
 mod validate;
@@ -25,9 +26,11 @@ use tokio::sync::Semaphore;
 
 pub use self::answers::{Answer, Answers};
 pub use self::checks::Checks;
+pub(crate) use self::checks::glance;
 pub use self::error::ViewError;
 pub use self::explain::{Candidate, Explained, Explanation};
 pub use self::inventory::Inventory;
+pub use self::offline::{Effective, Inspected, Inspector};
 use self::reads::Reads;
 pub use self::status::Status;
 pub use self::validate::{validate, validate_path};
@@ -35,7 +38,9 @@ pub use self::view::{Layer, LayerFile, View};
 use crate::access::{Access, Caller};
 pub use crate::cache::Weigh;
 pub use crate::gate::Hold;
-use crate::gate::{ConfigFile, FileCache, FileHandle, Gate, Ledger, SHARED, Saver};
+use crate::gate::{ConfigFile, FileCache, FileHandle, Gate, Ledger, Past, SHARED, Saver};
+use crate::release::Pin;
+use crate::rollout::Steering;
 
 /// How often a held application is judged again, so that a fix shows even if nobody asks for it.
 const REVIEW_EVERY: Duration = Duration::from_secs(10);
@@ -56,13 +61,33 @@ pub struct Settings {
     pub stored: bool,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        let (charset, platform, overrides) = Default::default();
+        Self { charset, platform, keys: None, overrides, cache_bytes: 64 << 20, stored: false }
+    }
+}
+
+impl Settings {
+    fn gate(self, ledger: Ledger) -> Gate {
+        let overrides = self.overrides.iter().map(|(key, value)| (key.as_str(), Property::new(&**value, None)));
+        let overrides = Some(overrides.collect::<Document>()).filter(|document| !document.is_empty());
+        Gate {
+            files: FileCache::new(self.cache_bytes, self.charset, self.keys),
+            ledger,
+            platform: self.platform,
+            overrides: overrides.map(|it| FileHandle(Arc::new(ConfigFile::new(ParsedFile::from(vec![it]), None)))),
+            steering: Steering::default(),
+        }
+    }
+}
+
 /// The configuration of every application, behind the gate.
 pub struct Views {
     backend: Arc<dyn Backend>,
     access: Arc<Access>,
     gate: Gate,
     saver: Saver,
-    overrides: Option<FileHandle>,
     stored: bool,
     /// Bounds the threads that cold reads take.
     workers: Arc<Semaphore>,
@@ -73,6 +98,7 @@ pub struct Views {
 struct Attempt<'a> {
     source: &'a dyn Source,
     at: &'a Coordinates,
+    pin: &'a Pin,
     caller: Option<&'a Caller>,
     checks: &'a Checks,
     stale: bool,
@@ -90,20 +116,13 @@ impl Views {
     ) -> Result<Arc<Self>, StoreError> {
         let ledger = Ledger::default();
         let saver = Saver::open(store, &ledger).await?;
-        let overrides = settings.overrides.iter().map(|(key, value)| (key.as_str(), Property::new(&**value, None)));
-        let overrides = Some(overrides.collect::<Document>()).filter(|document| !document.is_empty());
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Self {
             backend,
             access,
-            gate: Gate {
-                files: FileCache::new(settings.cache_bytes, settings.charset, settings.keys),
-                ledger,
-                platform: settings.platform,
-            },
-            saver,
-            overrides: overrides.map(|it| FileHandle(Arc::new(ConfigFile::new(ParsedFile::from(vec![it]), None)))),
             stored: settings.stored,
+            gate: settings.gate(ledger),
+            saver,
             workers: Arc::new(Semaphore::new(2 + 2 * cores)),
         }))
     }
@@ -154,20 +173,84 @@ impl Views {
         T: Send + Sync + 'static,
         E: From<ViewError> + Send + 'static,
     {
-        self.run(at, caller, Checks::default(), move |views, attempt| views.answer(attempt, &encode)).await
+        self.read_pinned(at, Pin::default(), caller, &mut Checks::default(), encode).await
     }
 
-    /// Has every held application judged again. One check of each source serves them all.
-    async fn review(self: &Arc<Self>) {
+    /// The same with a pin. `checks` are those that need not be made again, and gets those that were made.
+    pub(crate) async fn read_pinned<T, E>(
+        self: &Arc<Self>,
+        at: Coordinates,
+        pin: Pin,
+        caller: Option<&Caller>,
+        checks: &mut Checks,
+        encode: impl Fn(&mut View<'_>) -> Result<T, E> + Send + Sync + 'static,
+    ) -> Result<Arc<Answer<T>>, E>
+    where
+        T: Send + Sync + 'static,
+        E: From<ViewError> + Send + 'static,
+    {
+        self.run(at, pin, caller, checks, move |views, attempt| views.answer(attempt, &encode)).await
+    }
+
+    /// The source of an application, and what it takes to return it to an earlier version.
+    pub(crate) async fn past(
+        self: &Arc<Self>,
+        at: Coordinates,
+        to: Option<String>,
+    ) -> Result<(Arc<dyn Source>, Past), ViewError> {
+        self.read(at.clone(), None, |_| Ok::<_, ViewError>(())).await?;
+        let (views, sources) = (self.clone(), self.backend.sources(&at)?);
+        let find = move || {
+            let mut heads = sources.into_iter().filter_map(|source| Some((source.heads(&at).ok()?.pop()?, source)));
+            let (head, source) = heads.next().ok_or_else(|| SourceError::NoSuchRepository(at.name.clone()))?;
+            views.gate.past(&*source, &head, &at, to.as_deref()).map(|past| (source, past))
+        };
+        self.blocking(find).await?
+    }
+
+    pub(crate) fn steering(&self) -> &Steering {
+        &self.gate.steering
+    }
+
+    /// Whether the back end is the built-in store.
+    pub fn is_stored(&self) -> bool {
+        self.stored
+    }
+
+    /// Refuses a request that is malformed, or that the caller may not make whatever the files are.
+    pub(crate) fn admit(&self, caller: &Caller, at: &Coordinates) -> Result<(), ViewError> {
+        validate(at)?;
+        Ok(caller.may_ask(at)?)
+    }
+
+    /// Has the sources of a request catch up, as the request would.
+    pub(crate) async fn check(&self, at: &Coordinates) {
+        for source in self.backend.sources(at).into_iter().flatten() {
+            if source.check().state().await.is_ok() {
+                return;
+            }
+        }
+    }
+
+    /// Makes the next check of the default sources read them, even if they are polled.
+    pub(crate) fn invalidate_sources(&self) {
+        self.backend.sources(&shared_coordinates()).into_iter().flatten().for_each(|source| source.invalidate());
+    }
+
+    /// Has every application judged again that is held, blocked or being rolled out. One check of each source serves
+    /// them all.
+    pub async fn review(self: &Arc<Self>) {
         let mut checks = Checks::default();
-        for hold in self.gate.ledger.holds() {
-            for source in self.backend.sources(&hold.request).into_iter().flatten() {
+        let held = self.gate.ledger.holds().into_iter().map(|hold| (hold.request.clone(), Some(hold)));
+        let steered = self.steering().busy_applications().into_iter().map(|at| (at, None));
+        for (at, hold) in held.chain(steered).collect::<Vec<_>>() {
+            for source in self.backend.sources(&at).into_iter().flatten() {
                 _ = checks.state(&source).await;
             }
             let job = |views: &Self, attempt: Attempt<'_>| views.answer(attempt, &|_| Ok::<_, ViewError>(()));
-            let outcome = self.run(hold.request.clone(), None, checks.clone(), job).await;
+            let outcome = self.run(at, Pin::default(), None, &mut checks.clone(), job).await;
             if let Err(ViewError::Source(SourceError::NoSuchLabel(_))) = outcome
-                && hold.request.labels().count() <= 1
+                && let Some(hold) = hold.filter(|hold| hold.request.labels().count() <= 1)
             {
                 self.gate.ledger.forget(&hold);
             }
@@ -178,8 +261,9 @@ impl Views {
     async fn run<T, E>(
         self: &Arc<Self>,
         at: Coordinates,
+        pin: Pin,
         caller: Option<&Caller>,
-        mut checks: Checks,
+        checks: &mut Checks,
         job: impl Fn(&Self, Attempt<'_>) -> Result<Option<Arc<Answer<T>>>, E> + Send + Sync + 'static,
     ) -> Result<Arc<Answer<T>>, E>
     where
@@ -190,7 +274,7 @@ impl Views {
         // Before any source is touched, so that a caller without the right causes no fetch and learns nothing.
         caller.map_or(Ok(()), |caller| caller.may_ask(&at)).map_err(ViewError::from)?;
         let sources = self.backend.sources(&at).map_err(ViewError::from)?;
-        let work = Arc::new((at, caller.cloned(), job));
+        let work = Arc::new((at, pin, caller.cloned(), job));
         for (index, source) in sources.iter().enumerate() {
             let has_next = index + 1 < sources.len();
             let stale = match checks.state(source).await {
@@ -199,8 +283,11 @@ impl Views {
             };
             let (views, work, source, checks) = (self.clone(), work.clone(), source.clone(), checks.clone());
             let attempt = move || {
-                let (at, caller, job) = &*work;
-                job(&views, Attempt { source: &*source, at, caller: caller.as_ref(), checks: &checks, stale, has_next })
+                let (at, pin, caller, job) = &*work;
+                job(
+                    &views,
+                    Attempt { source: &*source, at, pin, caller: caller.as_ref(), checks: &checks, stale, has_next },
+                )
             };
             let Some(answer) = self.blocking(attempt).await?? else { continue };
             caller.map_or(Ok(()), |caller| self.permit(caller, &answer))?;
@@ -216,18 +303,18 @@ impl Views {
     /// `None` moves on to the next source. Blocks.
     fn answer<T, E: From<ViewError>>(
         &self,
-        Attempt { source, at, caller, checks, stale, has_next }: Attempt<'_>,
+        Attempt { source, at, pin, caller, checks, stale, has_next }: Attempt<'_>,
         encode: &impl Fn(&mut View<'_>) -> Result<T, E>,
     ) -> Result<Option<Arc<Answer<T>>>, E> {
-        let ticket = self.gate.ledger.ticket();
+        let (ticket, epoch) = (self.gate.ledger.ticket(), self.gate.steering.epoch());
         let heads = match source.heads(at) {
             Err(SourceError::NoSuchRepository(_)) if has_next => return Ok(None),
             heads => heads.map_err(ViewError::from)?,
         };
-        let releases = heads.iter().map(|head| self.gate.release(source, head, at, ticket));
+        let releases = heads.iter().map(|head| self.gate.release(source, head, at, pin, ticket));
         let releases = releases.collect::<Result<Vec<_>, _>>()?;
         let reads = Reads::new(at, &releases, self.stored);
-        let overrides = self.overrides.as_ref();
+        let overrides = self.gate.overrides.as_ref();
         let mut view = View { at, source, releases: &releases, overrides, gate: &self.gate, reads };
         let content = encode(&mut view).or_else(|error| {
             // An error can quote the keys of a file, so it is shown only to those who may read the file.
@@ -235,10 +322,19 @@ impl Views {
             Err(error)
         })?;
         let (hold, at, basis) = (view.hold().cloned(), at.clone(), checks.clone());
-        Ok(Some(Arc::new(Answer { content, hold, stale, at, basis, reads: view.reads, permitted: Mutex::default() })))
+        Ok(Some(Arc::new(Answer {
+            content,
+            hold,
+            stale,
+            at,
+            basis,
+            epoch,
+            reads: view.reads,
+            permitted: Mutex::default(),
+        })))
     }
 
-    fn permit<T>(&self, caller: &Caller, answer: &Answer<T>) -> Result<(), ViewError> {
+    pub(crate) fn permit<T>(&self, caller: &Caller, answer: &Answer<T>) -> Result<(), ViewError> {
         if caller.reads_every_application() {
             return Ok(());
         }

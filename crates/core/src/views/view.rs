@@ -42,6 +42,15 @@ pub struct LayerFile<'a> {
 }
 
 impl<'a> Layer<'a> {
+    /// A client keeps one source for each name and never drops a name. So names are distinct, and a file's first
+    /// document keeps its name when a second is added. A label goes by number: its text could pass for a profile.
+    pub fn name(&self) -> String {
+        let Some(file) = &self.file else { return "overrides".to_owned() };
+        let numbers =
+            [("document", file.document), ("label", file.label)].into_iter().filter(|(_, number)| *number > 0);
+        numbers.fold(file.name.clone(), |name, (what, number)| format!("{name} ({what} #{number})"))
+    }
+
     /// The keys in file order, with secrets decrypted.
     pub fn document(&self) -> &'a Document {
         &self.content.as_ref().documents()[self.index]
@@ -69,6 +78,16 @@ impl<'a> View<'a> {
         let distinct = if self.source.labels_share_files() { 1 } else { usize::MAX };
         let versions = self.releases.iter().take(distinct).map(|release| release.snapshot.public_version());
         Some(versions.collect::<Option<Vec<_>>>()?.join(","))
+    }
+
+    /// Each label with the version that it gets.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        self.releases.iter().map(|release| (release.label.as_str(), release.snapshot.version()))
+    }
+
+    /// The units whose rollouts decide these versions.
+    pub(crate) fn units(&self) -> Vec<crate::rollout::Unit> {
+        self.releases.iter().filter_map(|release| release.unit.clone()).collect()
     }
 
     /// Whether the source has a history of versions, as Git does.

@@ -97,6 +97,11 @@ impl Problem {
         self.key.as_deref().unwrap_or_default()
     }
 
+    /// What is wrong, without the key and its origin.
+    pub fn cause(&self) -> String {
+        self.cause.to_string()
+    }
+
     /// Where the value is written, unless it is missing.
     pub fn origin(&self) -> Option<&Origin> {
         if let Some(Place::Set(origin)) = &self.place { Some(origin) } else { None }

@@ -179,3 +179,10 @@ impl fmt::Debug for Environment {
         f.debug_struct("Environment").field("sources", &self.sources).field("profiles", &self.profiles).finish()
     }
 }
+
+/// These sources alone, strongest first.
+impl FromIterator<Source> for Environment {
+    fn from_iter<I: IntoIterator<Item = Source>>(sources: I) -> Self {
+        Self { sources: sources.into_iter().collect(), ..Self::default() }
+    }
+}

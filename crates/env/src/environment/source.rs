@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::{Origin, SourceKind};
 use crate::name::{self, Element, Name, Syntax};
-use crate::{Property, Value};
+use crate::{Document, Property, Value};
 
 /// A key with its value. It has no `Debug`, as the value may be a secret.
 pub(crate) struct Entry {
@@ -72,6 +72,11 @@ impl Source {
         Self::from_texts(SourceKind::Added, name, values)
     }
 
+    /// One document of the file called `name`.
+    pub fn from_document(name: &str, document: Document) -> Self {
+        Self::of(SourceKind::File, name, None, document)
+    }
+
     pub(super) fn from_texts(
         kind: SourceKind,
         name: &str,
@@ -105,6 +110,11 @@ impl Source {
     /// The version that a server gave it.
     pub fn version(&self) -> Option<&str> {
         self.version.as_deref()
+    }
+
+    /// What it has under exactly this spelling.
+    pub fn property(&self, key: &str) -> Option<&Property> {
+        self.spelled(key).map(|entry| &entry.property)
     }
 
     /// Its keys, in order.

@@ -2,6 +2,7 @@
 
 use confluo_core::access::{Caller, Right};
 use confluo_core::configs::{ConfigError, Key, Listening};
+use confluo_core::fleet::Member;
 use confluo_protocol::nacos::config::{
     ConfigBatchListenRequest, ConfigChangeBatchListenResponse, ConfigChangeNotifyRequest, ListenContext,
 };
@@ -20,9 +21,12 @@ pub(super) enum Spelling {
     Named,
 }
 
-/// The core bounds their number.
 #[derive(Default)]
-pub(super) struct Listens(HashMap<Key, Listen>);
+pub(super) struct Listens {
+    /// The core bounds their number.
+    keys: HashMap<Key, Listen>,
+    member: Option<Member>,
+}
 
 struct Listen {
     /// Outlasts its token, but not its user.
@@ -32,6 +36,19 @@ struct Listen {
 }
 
 impl Listens {
+    /// Takes a place in the fleet, once there is a key that it may listen to.
+    pub(super) fn join(
+        &mut self,
+        caller: &Caller,
+        request: &ConfigBatchListenRequest,
+        join: impl FnOnce() -> Option<Member>,
+    ) {
+        let is_allowed = |context| parse(context).is_ok_and(|(key, _)| may(caller, Right::Read, &key));
+        if self.member.is_none() && request.config_listen_contexts.iter().any(is_allowed) {
+            self.member = join();
+        }
+    }
+
     /// A key that is not allowed, or cannot exist, is left out and named in the answer's message. The request fails
     /// only if that is true of all: an SDK has many keys in one batch, and ignores every change in a failed one.
     pub(super) fn update(
@@ -75,7 +92,8 @@ impl Listens {
             Err(ConfigError::Unavailable(_)) => false,
             compared => compared?,
         };
-        let listen = self.0.entry(key).or_insert_with(|| Listen { caller: caller.clone(), spelled: [false; 2] });
+        self.member.iter().for_each(|member| member.holds(&key, &context.md5));
+        let listen = self.keys.entry(key).or_insert_with(|| Listen { caller: caller.clone(), spelled: [false; 2] });
         listen.caller = caller.clone();
         listen.spelled[spelling as usize] = true;
         Ok(differs)
@@ -83,24 +101,26 @@ impl Listens {
 
     fn remove(&mut self, listening: &Listening, context: &ListenContext) -> Result<(), Refusal> {
         let (key, spelling) = parse(context)?;
-        if let Some(listen) = self.0.get_mut(&key) {
+        if let Some(listen) = self.keys.get_mut(&key) {
             listen.spelled[spelling as usize] = false;
             if !listen.spelled.contains(&true) {
-                self.0.remove(&key);
+                self.keys.remove(&key);
                 listening.unlisten(&key);
+                self.member.iter().for_each(|member| member.release(&key));
             }
         }
         Ok(())
     }
 
     pub(super) fn check_rights(&mut self, listening: &Listening) {
-        self.0
-            .extract_if(|key, listen| !may(&listen.caller, Right::Read, key))
-            .for_each(|(key, _)| listening.unlisten(&key));
+        for (key, _) in self.keys.extract_if(|key, listen| !may(&listen.caller, Right::Read, key)) {
+            listening.unlisten(&key);
+            self.member.iter().for_each(|member| member.release(&key));
+        }
     }
 
     pub(super) fn changed(&self, key: &Key, pushes: &mut Pushes) {
-        let Some(listen) = self.0.get(key) else { return };
+        let Some(listen) = self.keys.get(key) else { return };
         for spelling in [Spelling::Blank, Spelling::Named] {
             if listen.spelled[spelling as usize] {
                 pushes.raise(Subject::Change(key.clone(), spelling));
@@ -110,7 +130,9 @@ impl Listens {
 
     /// The push for a change, if the client still listens and still may.
     pub(super) fn notice(&self, key: &Key, spelling: Spelling) -> Option<ConfigChangeNotifyRequest> {
-        self.0.get(key).filter(|listen| listen.spelled[spelling as usize] && may(&listen.caller, Right::Read, key))?;
+        self.keys
+            .get(key)
+            .filter(|listen| listen.spelled[spelling as usize] && may(&listen.caller, Right::Read, key))?;
         let tenant = if spelling == Spelling::Blank { "" } else { key.namespace() };
         Some(ConfigChangeNotifyRequest {
             data_id: key.data_id().into(),

@@ -1,13 +1,14 @@
 //! What the server keeps for a client between its setup and the end of its stream.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use bytes::Bytes;
 use compact_str::{CompactString, ToCompactString};
 use confluo_core::access::Caller;
 use confluo_core::configs::{Client, Key, Listener, Listening};
+use confluo_core::fleet::{Arrival, InstanceKey};
 use confluo_protocol::nacos::config::{ConfigBatchListenRequest, ConfigChangeBatchListenResponse};
 use confluo_protocol::nacos::fuzzy::ConfigFuzzyWatchRequest;
 use confluo_protocol::nacos::session::{ClientDetectionRequest, ConnectionSetupRequest};
@@ -31,6 +32,8 @@ pub(super) struct Session {
     mailbox: Arc<Mailbox>,
     listening: Listening,
     listens: Listens,
+    /// Its application and labels, until its first listen makes it an instance. One that only publishes is none.
+    introduction: Option<Box<(CompactString, Arrival)>>,
     watches: Watches,
     naming: Option<Box<Naming>>,
     pub(super) pushes: Pushes,
@@ -42,6 +45,7 @@ struct Mailbox {
     /// The client's own claims. They choose between releases, and prove nothing.
     address: CompactString,
     tag: Option<CompactString>,
+    instance: OnceLock<Arc<InstanceKey>>,
     notes: Mutex<Vec<Note>>,
     waker: Waker,
 }
@@ -60,7 +64,8 @@ impl Mailbox {
 
 impl Listener for Mailbox {
     fn client(&self) -> Client<'_> {
-        Client { address: &self.address, tag: self.tag.as_deref() }
+        let instance = self.instance.get().map(|key| (&*key.application, &*key.id));
+        Client { address: &self.address, tag: self.tag.as_deref(), instance }
     }
 
     fn changed(&self, key: &Key) {
@@ -79,12 +84,19 @@ impl Session {
             claimed => claimed.into(),
         };
         let tag = setup.labels.get(TAG_LABEL).and_then(Option::as_deref).filter(|tag| !tag.is_empty()).map(Into::into);
-        let mailbox = Arc::new(Mailbox { address, tag, notes: Mutex::default(), waker });
+        let labels = setup
+            .labels
+            .iter()
+            .filter_map(|(name, value)| Some((name.strip_prefix("app_")?.into(), value.as_deref()?.into())));
+        let about = Arrival { address: address.clone(), labels: labels.collect(), actuator: None };
+        let application = setup.labels.get("AppName").and_then(Option::as_deref).unwrap_or_default().into();
+        let mailbox = Arc::new(Mailbox { address, tag, instance: OnceLock::new(), notes: Mutex::default(), waker });
         Self {
             shared: peer.shared.clone(),
             listening: peer.shared.configs.listening(&mailbox),
             mailbox,
             listens: Listens::default(),
+            introduction: Some(Box::new((application, about))),
             watches: Watches::default(),
             naming: None,
             pushes: Pushes::default(),
@@ -102,6 +114,13 @@ impl Session {
         caller: &Caller,
         request: ConfigBatchListenRequest,
     ) -> Result<Reply<ConfigChangeBatchListenResponse>, Refusal> {
+        let join = || {
+            let (application, about) = *self.introduction.take()?;
+            let member = self.shared.fleet.join(&application, about, self.mailbox.tag.as_deref(), None)?;
+            _ = self.mailbox.instance.set(member.key().clone());
+            Some(member)
+        };
+        self.listens.join(caller, &request, join);
         self.listens.update(&self.listening, caller, request)
     }
 

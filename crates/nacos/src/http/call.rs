@@ -21,6 +21,7 @@ pub(super) static ACCESS_TOKEN: HeaderName = HeaderName::from_static("accesstoke
 pub(super) static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 static REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
 static TAG: HeaderName = HeaderName::from_static("vipserver-tag");
+static APPLICATION: HeaderName = HeaderName::from_static("client-appname");
 const DEFAULT_PAGE_SIZE: usize = 100;
 
 pub(super) struct Call<'a> {
@@ -103,6 +104,11 @@ impl Call<'_> {
         let mut text = CompactString::default();
         let _ = write!(text, "{}", claim.unwrap_or(self.address));
         text
+    }
+
+    /// With its address, this is who a polling client is in the fleet.
+    pub(super) fn application(&self) -> &str {
+        header(self.head, &APPLICATION).unwrap_or(confluo_core::fleet::NAMELESS)
     }
 
     pub(super) fn tag(&self) -> Option<&str> {

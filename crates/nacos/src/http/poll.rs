@@ -7,6 +7,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use confluo_core::access::Right;
 use confluo_core::configs::{Client, ConfigError, Key, Listen, Listener, Listening};
+use confluo_core::fleet::{Arrival, Member};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::{Map, Value, json};
@@ -42,12 +43,14 @@ struct Record<'a> {
 struct Poller {
     address: CompactString,
     tag: Option<CompactString>,
+    member: Option<Member>,
     wake: Notify,
 }
 
 impl Listener for Poller {
     fn client(&self) -> Client<'_> {
-        Client { address: &self.address, tag: self.tag.as_deref() }
+        let instance = self.member.as_ref().map(|member| (&*member.key().application, &*member.key().id));
+        Client { address: &self.address, tag: self.tag.as_deref(), instance }
     }
 
     fn changed(&self, _: &Key) {
@@ -94,8 +97,15 @@ pub(super) async fn answer(call: &Call<'_>) -> Answer {
 /// The records that differ, as soon as there are any, or none once `hold` has passed or the server stops.
 async fn wait<'a>(call: &Call<'_>, records: &'a [Record<'a>], hold: Duration) -> Result<Vec<&'a Record<'a>>, Failure> {
     let shared = call.shared;
-    let poller =
-        Arc::new(Poller { address: call.claimed_address(), tag: call.tag().map(Into::into), wake: Notify::new() });
+    records.iter().try_for_each(|record| authorize(&call.caller, Right::Read, &record.key))?;
+    let about = Arrival { address: call.address.to_string().into(), ..Arrival::default() };
+    let member =
+        (!records.is_empty()).then(|| shared.fleet.join(call.application(), about, call.tag(), Some(hold))).flatten();
+    if let Some(member) = &member {
+        records.iter().for_each(|record| member.holds(&record.key, record.md5));
+    }
+    let (address, tag) = (call.claimed_address(), call.tag().map(Into::into));
+    let poller = Arc::new(Poller { address, tag, member, wake: Notify::new() });
     let listening = shared.configs.listening(&poller);
     let (mut rights, mut deadline) = (shared.access.watch(), pin!(sleep(hold)));
     shared.http.held_polls.inc();

@@ -2,6 +2,7 @@
 
 use ::http::{HeaderMap, Response, header};
 use bytes::Bytes;
+use compact_str::ToCompactString;
 use confluo_core::access::Right;
 use confluo_core::configs::{Client, Version};
 use http_body_util::Full;
@@ -21,7 +22,9 @@ struct Encoded<const API: u8> {
 pub(super) fn content(call: &Call<'_>) -> Answer {
     let key = call.key(Right::Read)?;
     let has_tags = call.api != Api::V3;
-    let client = Client { address: &call.claimed_address(), tag: call.tag().filter(|_| has_tags) };
+    let (address, id) = (call.claimed_address(), call.address.to_compact_string());
+    let client =
+        Client { address: &address, tag: call.tag().filter(|_| has_tags), instance: Some((call.application(), &id)) };
     // A tag in a header falls back to the formal version. One in a parameter does not.
     let wants_gray = has_tags && call.form.given("tag").is_some();
     let version = call.shared.configs.read(&key, client)?.filter(|version| !wants_gray || version.gray.is_some());

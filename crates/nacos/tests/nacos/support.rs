@@ -5,6 +5,8 @@ use std::sync::Arc;
 use confluo_core::access::{self, Access, Credentials, Edit, Holder, PasswordHash};
 use confluo_core::audit::Actor;
 use confluo_core::configs::{self, Configs, Key, Publish};
+use confluo_core::fleet::Fleet;
+use confluo_core::views::{self, Views};
 use confluo_nacos::{Nacos, Parts};
 use confluo_store::Store;
 use prometheus_client::registry::Registry;
@@ -38,10 +40,18 @@ impl Server {
         let access = Access::open(store.clone(), home.path(), access).await.unwrap();
         let services = confluo_core::registry::Registry::open(store.clone(), home.path(), Default::default());
         let services = services.await.unwrap();
-        let configs = Configs::open(store, configs).await.unwrap();
+        let configs = Configs::open(store.clone(), configs).await.unwrap();
+        let views =
+            Views::open(configs.backend(), store.clone(), access.clone(), views::Settings::default()).await.unwrap();
+        let fleet = Fleet::open(views, configs.clone(), &store, None, Default::default()).await.unwrap();
         let mut registry = Registry::default();
-        let parts =
-            Parts { configs: configs.clone(), registry: services, access: access.clone(), metrics: &mut registry };
+        let parts = Parts {
+            configs: configs.clone(),
+            registry: services,
+            fleet,
+            access: access.clone(),
+            metrics: &mut registry,
+        };
         let nacos = Nacos::new(parts);
         Self { nacos, configs, access, registry, _home: home }
     }

@@ -17,6 +17,7 @@ mod mirror;
 mod objects;
 mod packs;
 mod repo;
+mod restore;
 mod route;
 mod settings;
 mod snapshot;

@@ -182,6 +182,12 @@ impl Source for GitSource {
         true
     }
 
+    fn restore(&self, restoration: &crate::Restoration<'_>) -> Result<String, SourceError> {
+        let restored = self.repo.restore(restoration);
+        self.freshness.invalidate();
+        restored.map_err(|cause| SourceError::unavailable(&self.repo.name, cause))
+    }
+
     fn locations(&self, snapshot: &dyn Snapshot, at: &Coordinates, label: &str) -> Result<Vec<String>, SourceError> {
         let mut search = Search::new(snapshot);
         for path in &self.repo.context.search_paths {

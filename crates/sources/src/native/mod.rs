@@ -1,6 +1,7 @@
 //! Directories on the server's own file system: Spring's `native` back end.
 
 mod changes;
+mod copies;
 mod file;
 mod hidden;
 mod location;
@@ -10,12 +11,13 @@ mod settings;
 mod tree;
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use self::changes::Changes;
+use self::copies::Copies;
 use self::hidden::Hidden;
 #[cfg(feature = "git")]
 pub(crate) use self::hidden::resolve;
@@ -49,7 +51,15 @@ impl NativeBackend {
             roots: Mutex::new(Roots::new(Changes::new(freshness.clone()), hidden, settings.watch)),
             freshness,
             versions: Mutex::default(),
+            copies: OnceLock::new(),
         })))
+    }
+
+    /// Keeps copies of recent versions in `folder`, so that they can be served after a restart.
+    pub fn copied_to(self, folder: &Path) -> std::io::Result<Self> {
+        let bases = self.0.locations.iter().map(|location| location.base.clone()).collect();
+        _ = self.0.copies.set(Copies::start(folder, bases)?);
+        Ok(self)
     }
 }
 
@@ -75,6 +85,7 @@ struct Directories {
     roots: Mutex<Roots>,
     /// Newest first.
     versions: Mutex<VecDeque<Arc<dyn Snapshot>>>,
+    copies: OnceLock<Copies>,
 }
 
 impl Refresh for Directories {
@@ -103,6 +114,7 @@ impl Refresh for Directories {
             top: roots.top(&self.locations),
             roots: roots.scanned().to_vec(),
         })));
+        self.copies.get().iter().for_each(|copies| copies.keep(&versions[0], true));
         Ok(true)
     }
 
@@ -137,7 +149,25 @@ impl Source for Directories {
     }
 
     fn snapshot(&self, version: &str) -> Result<Option<Arc<dyn Snapshot>>, SourceError> {
-        Ok(self.versions.lock().iter().find(|snapshot| snapshot.version() == version).cloned())
+        let versions = self.versions.lock().clone();
+        let found = versions.iter().find(|snapshot| snapshot.version() == version);
+        let (None, Some(copies), Some(newest)) = (found, self.copies.get(), versions.front()) else {
+            return Ok(found.cloned());
+        };
+        let copy = copies.open(version, newest.clone()).unwrap_or_else(|error| {
+            tracing::warn!(version, %error, "the copy of an earlier version is damaged");
+            None
+        });
+        self.versions.lock().extend(copy.clone());
+        Ok(copy)
+    }
+
+    fn keeps_copies(&self) -> bool {
+        self.copies.get().is_some()
+    }
+
+    fn retain(&self, snapshot: &Arc<dyn Snapshot>) {
+        self.copies.get().iter().for_each(|copies| copies.keep(snapshot, false));
     }
 
     fn locations(&self, snapshot: &dyn Snapshot, at: &Coordinates, label: &str) -> Result<Vec<String>, SourceError> {

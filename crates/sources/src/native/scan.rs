@@ -15,7 +15,7 @@ use super::changes::Changes;
 use super::file::{self, File, Stamp};
 use super::hidden::Hidden;
 use super::tree::{Folder, Node};
-use crate::walk::{MAX_FILE_BYTES, is_reserved, too_large};
+use crate::walk::{MAX_FILE_BYTES, RULES, is_reserved, too_large};
 use crate::watch::Watch;
 
 const MAX_ENTRIES: usize = 200_000;
@@ -101,7 +101,7 @@ impl<'a> Scan<'a> {
 
     fn entry(&mut self, opened: &OwnedFd, parent: &Folder, name: &str, depth: usize) -> io::Result<Option<Node>> {
         let path = parent.path().join(name);
-        if is_reserved(name) || self.hidden.covers(&path) {
+        if (is_reserved(name) && name != RULES) || self.hidden.covers(&path) {
             return Ok(None);
         }
         let old = parent.get(name);

@@ -1,6 +1,7 @@
 //! Nacos configuration beside r-nacos, and durable writes beside etcd. One client loads all of them.
 
 mod etcd;
+pub(super) mod naming;
 pub(super) mod publish;
 pub(super) mod push;
 pub(super) mod read;

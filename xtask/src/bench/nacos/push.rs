@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use confluo_protocol::nacos::client::expect;
 use confluo_protocol::nacos::config::ConfigChangeNotifyRequest;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -25,9 +24,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const QUIET: Duration = Duration::from_millis(20);
 
 pub(crate) fn run(binary: &Path, options: &Options, table: &mut Table) -> Result<()> {
-    // The servers inherit it.
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
     for listeners in [2000, 10_000] {
         let measure = |server| runtime()?.block_on(measure(server, listeners, options.rounds * CHANGES_A_ROUND));
         let (theirs, ours) = (measure(Server::rnacos(&options.nacos)?)?, measure(Server::confluo(binary)?)?);

@@ -19,8 +19,8 @@ const CASES: usize = 500;
 
 pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     let (home, mut random) = (TempDir::new()?, Rng::with_seed(checks.seed));
-    let cases: Vec<_> =
-        (0..CASES).map(|number| (home.path().join(number.to_string()), Case::new(random.fork()))).collect();
+    let directories = (0..CASES).map(|number| home.path().join(number.to_string()));
+    let cases: Vec<_> = directories.map(|it| (it.clone(), Case::new(random.fork(), &it))).collect();
     for (directory, case) in &cases {
         case.files.iter().try_for_each(|(path, text)| write(&directory.join(path), text))?;
     }

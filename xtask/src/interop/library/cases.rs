@@ -19,8 +19,8 @@ const IMPORTS: &[&str] = &[
     "optional:classpath:one.yml",
     "optional:file:extra/",
     "optional:file:teams/*/",
-    "optional:configtree:secrets/",
-    "optional:configtree:teams/*/",
+    "optional:configtree:${run}/secrets/",
+    "optional:configtree:${run}/teams/*/",
     "optional:file:parts/${c:one}.yml",
 ];
 const IMPORTED: &[&str] = &[
@@ -45,7 +45,8 @@ pub(super) struct Case {
 }
 
 impl Case {
-    pub(super) fn new(random: Rng) -> Self {
+    /// Boot resolves a `configtree:` against the JVM's one working directory, so those start from `run`.
+    pub(super) fn new(random: Rng, directory: &std::path::Path) -> Self {
         let mut case = Self { random, files: BTreeMap::new(), arguments: Vec::new(), variables: BTreeMap::new() };
         for _ in 0..case.random.usize(4..16) {
             let suffix = if case.random.bool() { format!("-{}", case.one_of(PROFILES)) } else { String::new() };
@@ -58,6 +59,7 @@ impl Case {
         for path in ["run/secrets/a", "run/secrets/pool/idle", "run/teams/red/b"] {
             case.files.extend(case.random.bool().then(|| (path.to_owned(), format!("{path}\n"))));
         }
+        case.variables.insert("RUN".into(), directory.join("run").display().to_string());
         case.outside();
         case
     }

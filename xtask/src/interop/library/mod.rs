@@ -2,4 +2,5 @@
 
 pub(super) mod boot;
 mod cases;
+pub(super) mod restarts;
 pub(super) mod spring;

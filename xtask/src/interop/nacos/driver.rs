@@ -9,6 +9,8 @@
 //! | `publish DATA_ID CONTENT` | `> ok true` or `> ok false`                       |
 //! | `remove DATA_ID`          | `> ok true` or `> ok false`                       |
 //! | `listen DATA_ID`          | `> ok true`, and `> heard CONTENT` at each change |
+//! | `register SERVICE PORT`   | `> ok true`                                       |
+//! | `find SERVICE`            | `> ok PORT,PORT` from its subscription, any order |
 
 use std::fs;
 use std::io::{PipeWriter, Write, pipe};
@@ -88,11 +90,18 @@ impl Driver {
     /// Waits until the last thing that its listener has heard is `content`.
     pub(super) fn hears(&mut self, content: &str) -> Result<()> {
         self.process.wait_for_output(|log| {
-            let heard = said(log).filter_map(|line| line.strip_prefix("heard ")).last();
-            ensure!(heard == Some(content), "heard {heard:?}, wanted {content:?}");
+            ensure!(heard(log) == Some(content), "heard {:?}, wanted {content:?}", heard(log));
             Ok(())
         })
     }
+
+    pub(super) fn last_heard(&self) -> Option<String> {
+        heard(&self.process.log()).map(str::to_owned)
+    }
+}
+
+fn heard(log: &str) -> Option<&str> {
+    said(log).filter_map(|line| line.strip_prefix("heard ")).last()
 }
 
 fn said(log: &str) -> impl Iterator<Item = &str> {

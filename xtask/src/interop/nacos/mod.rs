@@ -1,6 +1,8 @@
 //! The official Nacos SDKs and Spring Cloud Alibaba against the server, with authentication on.
 
 mod driver;
+pub(super) mod naming;
+pub(super) mod rollout;
 pub(super) mod sdks;
 pub(super) mod spring;
 
@@ -16,7 +18,7 @@ use crate::support::process::Process;
 use crate::support::toolchains::QUICK_JVM;
 
 const ADMIN_PASSWORD: &str = "admin-sesame-9";
-/// The clients' user, who may read and write only the data ids that start with `app`.
+/// The clients' user, who may read and write only the data ids and services that start with `app`.
 const USER: &str = "service";
 const PASSWORD: &str = "open-sesame-7";
 const CONFIGS: &str = "/nacos/v1/cs/configs";
@@ -32,10 +34,9 @@ impl Server {
         let process = server.0.start()?;
         server.post("/nacos/v3/auth/user", &[("username", USER), ("password", PASSWORD)])?;
         server.post("/nacos/v3/auth/role", &[("username", USER), ("role", "apps")])?;
-        server.post(
-            "/nacos/v3/auth/permission",
-            &[("role", "apps"), ("resource", "*:*:config/app*"), ("action", "rw")],
-        )?;
+        for resource in ["*:*:config/app*", "*:*:naming/app*"] {
+            server.post("/nacos/v3/auth/permission", &[("role", "apps"), ("resource", resource), ("action", "rw")])?;
+        }
         Ok((server, process))
     }
 

@@ -22,8 +22,12 @@ pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     let (server, _process) = Server::start(&checks.binary, &mount)?;
     server.publish("", FILE, "greeting: hello from the store\n")?;
 
-    let (mut stored, mut mounted) =
-        (Application::start(&java, &server, "")?, Application::start(&java, &server, MOUNT)?);
+    let start = |namespace: &str| {
+        let import = format!("--spring.config.import=nacos:{FILE}");
+        let namespace = format!("--spring.cloud.nacos.config.namespace={namespace}");
+        Application::start(&java, &server, &[&import, &namespace, "--spring.cloud.nacos.discovery.enabled=false"])
+    };
+    let (mut stored, mut mounted) = (start("")?, start(MOUNT)?);
     checks.check("it starts from the store", || stored.greets("hello from the store"));
     checks.check("it starts from Git", || mounted.greets("hello from Git"));
     // The first change may be found as the listener is added. The second has to be pushed.
@@ -43,24 +47,22 @@ pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     Ok(())
 }
 
-struct Application {
+pub(super) struct Application {
     process: Process,
-    port: u16,
+    pub(super) port: u16,
     _home: TempDir,
 }
 
 impl Application {
-    fn start(java: &Java, server: &Server, namespace: &str) -> Result<Self> {
+    pub(super) fn start(java: &Java, server: &Server, arguments: &[&str]) -> Result<Self> {
         let (home, port) = (TempDir::new()?, free_port()?);
         let mut command = java.command(&jvm_options(), "interop.Main");
-        command.current_dir(&home).args([
+        command.current_dir(&home).args(arguments).args([
             "--server.address=127.0.0.1",
             &format!("--server.port={port}"),
-            &format!("--spring.config.import=nacos:{FILE}"),
             &format!("--spring.cloud.nacos.server-addr={}", server.address()),
             &format!("--spring.cloud.nacos.username={USER}"),
             &format!("--spring.cloud.nacos.password={PASSWORD}"),
-            &format!("--spring.cloud.nacos.config.namespace={namespace}"),
         ]);
         Ok(Self { process: Process::spawn(&mut command)?, port, _home: home })
     }

@@ -7,6 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::shop::TRAINS;
 use crate::interop::{Checks, same};
 use crate::support::confluo::Confluo;
 use crate::support::git::Repository;
@@ -14,10 +15,6 @@ use crate::support::net::{Ask, free_port, get, post, url};
 use crate::support::process::{Process, output};
 use crate::support::spring::{PASSWORD, USER, setting, user_settings};
 use crate::support::toolchains::{Java, QUICK_JVM, node, python};
-
-/// The Maven properties of each release train; the newest is the default.
-const TRAINS: [(&str, &[&str]); 2] =
-    [("Boot 4.2", &[]), ("Boot 3.5", &["boot.version=3.5.16", "cloud.version=2025.0.0"])];
 
 pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     let home = TempDir::new()?;

@@ -7,3 +7,4 @@ mod differences;
 mod generate;
 mod pair;
 mod scenario;
+pub(super) mod shop;

@@ -75,7 +75,7 @@ impl Recorder {
 
 impl Listener for Recorder {
     fn client(&self) -> Client<'_> {
-        Client { address: self.address, tag: None }
+        Client { address: self.address, tag: None, instance: None }
     }
 
     fn changed(&self, key: &Key) {

@@ -120,7 +120,9 @@ async fn grays_go_by_priority_and_fall_back() {
     put(&configs, "a", "formal").await;
 
     let configs = node(&store).await;
-    let gets = |address, tag| configs.read(&key("a"), Client { address, tag }).unwrap().map(|it| it.text().to_owned());
+    let gets = |address, tag| {
+        configs.read(&key("a"), Client { address, tag, instance: None }).unwrap().map(|it| it.text().to_owned())
+    };
     assert_eq!(gets("10.0.0.2", Some("blue")).unwrap(), "beta");
     assert_eq!(gets("10.0.0.20", Some("blue")).unwrap(), "tagged");
     assert_eq!(gets("10.0.0.20", Some("red")).unwrap(), "formal");

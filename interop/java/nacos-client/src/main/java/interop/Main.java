@@ -4,26 +4,29 @@ import com.alibaba.nacos.api.NacosFactory;
 import com.alibaba.nacos.api.config.ConfigService;
 import com.alibaba.nacos.api.config.listener.AbstractListener;
 import com.alibaba.nacos.api.exception.NacosException;
+import com.alibaba.nacos.api.naming.NamingService;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.Scanner;
+import java.util.stream.Collectors;
 
 /** Drives the Java Nacos SDK by the line protocol of xtask/src/interop/nacos/driver.rs. */
 public class Main {
   private static final String GROUP = "DEFAULT_GROUP";
   private static final int TIMEOUT_MS = 10_000;
   private static final PrintStream OUT = new PrintStream(System.out, true, StandardCharsets.UTF_8);
+  private static final Properties SETTINGS = new Properties();
+  private static NamingService naming;
 
   /** The arguments are the server's address, the namespace, the user and the password. */
   public static void main(String[] args) throws NacosException {
-    Properties settings = new Properties();
-    settings.put("serverAddr", args[0]);
-    settings.put("namespace", args[1]);
-    settings.put("username", args[2]);
-    settings.put("password", args[3]);
-    ConfigService configs = NacosFactory.createConfigService(settings);
+    SETTINGS.put("serverAddr", args[0]);
+    SETTINGS.put("namespace", args[1]);
+    SETTINGS.put("username", args[2]);
+    SETTINGS.put("password", args[3]);
+    ConfigService configs = NacosFactory.createConfigService(SETTINGS);
     Scanner input = new Scanner(System.in, StandardCharsets.UTF_8);
     while (input.hasNextLine()) {
       try {
@@ -45,6 +48,15 @@ public class Main {
         configs.addListener(dataId, GROUP, new Reporter());
         yield true;
       }
+      case "register" -> {
+        naming = NacosFactory.createNamingService(SETTINGS);
+        naming.registerInstance(words[1], "127.0.0.1", Integer.parseInt(words[2]));
+        yield true;
+      }
+      case "find" ->
+          naming.selectInstances(words[1], true).stream()
+              .map(instance -> String.valueOf(instance.getPort()))
+              .collect(Collectors.joining(","));
       default -> throw new IllegalArgumentException(words[0]);
     };
   }
