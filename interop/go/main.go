@@ -27,6 +27,9 @@ func settings() vo.NacosClientParam {
 			constant.WithNamespaceId(os.Args[2]),
 			constant.WithUsername(os.Args[3]),
 			constant.WithPassword(os.Args[4]),
+			// By default these are beside the program, and a list that is found there is never subscribed to.
+			constant.WithCacheDir("cache"),
+			constant.WithLogDir("log"),
 		),
 	}
 }

@@ -77,6 +77,18 @@ impl<'a> Name<'a> {
 
     /// What follows a word, if the name starts with it. A variable may spread the word over several elements.
     pub(crate) fn strip_word(self, word: &str) -> Option<Self> {
+        // Most words are ruled out by their first letter, and most of the rest are spelled alike.
+        if let (Some(own), Some(wanted)) = (self.rest.bytes().next(), word.bytes().next())
+            && own.is_ascii_alphanumeric()
+            && wanted.is_ascii_alphanumeric()
+            && !own.eq_ignore_ascii_case(&wanted)
+        {
+            return None;
+        }
+        if let Some(rest) = self.strip_exactly(word).filter(|_| !word.bytes().any(|byte| byte == b'.' || byte == b'['))
+        {
+            return Some(rest);
+        }
         let mut wanted = letters(word).peekable();
         let mut name = self;
         loop {
@@ -90,6 +102,12 @@ impl<'a> Name<'a> {
                 Some(_) => return None,
             }
         }
+    }
+
+    /// What follows `text`, if a dotted name starts with just these bytes and an element ends there.
+    pub(crate) fn strip_exactly(self, text: &str) -> Option<Self> {
+        let rest = self.rest.strip_prefix(text).filter(|_| !self.is_variable() && !text.is_empty())?;
+        matches!(rest.bytes().next(), None | Some(b'.' | b'[')).then(|| Self::new(rest, self.syntax))
     }
 
     /// What follows the elements of a prefix, if the name starts with them.

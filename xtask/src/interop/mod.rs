@@ -37,6 +37,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("rollout-library", rollout::library),
     ("rollout-nacos", nacos::rollout::run),
     ("rollout-metrics", rollout::metrics::run),
+    ("rollout-revert", rollout::revert),
     ("naming-sdks", nacos::naming::run),
     ("naming-restarts", library::restarts::run),
 ];

@@ -56,6 +56,7 @@ pub(crate) fn kafka() -> Result<Broker> {
         "process.roles=broker,controller
         node.id=1
         listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{guarded},CONTROLLER://127.0.0.1:{controller}
+        listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
         controller.listener.names=CONTROLLER
         controller.quorum.voters=1@127.0.0.1:{controller}
         log.dirs=data

@@ -157,6 +157,7 @@ impl Fleet {
             _ if view.is_none() && reader.is_some() => Some("it is not followed: see confluo.fleet.max-views"),
             (_, trouble) => trouble.as_deref(),
         };
+        let repair = reader.map(|it| &it.repair).filter(|it| it.target == wanted.as_ref().map(|wanted| wanted.digest));
         let mut standing = Standing {
             key: InstanceKey::clone(&instance.key),
             named: instance.named,
@@ -175,7 +176,7 @@ impl Fleet {
                 .filter(|_| is_lacking)
                 .map(|it| age(it.behind_since(held.map(|it| it.digest)))),
             torn: wanted.is_some_and(|wanted| facts.is_torn(&wanted)),
-            notified: reader.filter(|_| is_lacking).map_or(0, |reader| reader.repair.attempts),
+            notified: repair.filter(|_| is_lacking).map_or(0, |repair| repair.attempts),
             stuck,
             acked_seconds_ago: reader.and_then(|reader| reader.acked).map(age),
             health: facts.health,

@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
 use super::BindError;
 use super::error::Cause;
 use super::faults::Remedy;
-use super::group::{self, Group, Reach};
+use super::group::{self, Group, Keys, Reach};
 use super::node::Node;
 use super::path::{Path, Step};
 use super::scalar::Scalar;
@@ -31,7 +31,7 @@ impl<'a, 'e> Members<'a, 'e> {
             let has_failed = |name| parent.binder.faults.remedy(&parent.path.child(Step::Field(name))).is_some();
             for (slot, &name) in fields.iter().enumerate().filter(|(_, name)| has_failed(name)) {
                 if groups.iter().all(|group| group.slot != slot) {
-                    groups.push(Group { name: name.into(), slot, keys: Vec::new() });
+                    groups.push(Group { name: name.into(), slot, keys: Keys::new() });
                 }
             }
         }
@@ -90,7 +90,7 @@ impl<'de> MapAccess<'de> for Members<'_, '_> {
 /// The items of an indexed list or tuple.
 pub(super) struct Items<'a, 'e> {
     pub(super) parent: Node<'a, 'e>,
-    pub(super) items: std::iter::Enumerate<IntoIter<Vec<Key<'e>>>>,
+    pub(super) items: std::iter::Enumerate<IntoIter<Keys<'e>>>,
     /// Each item of a tuple has a type of its own.
     pub(super) is_tuple: bool,
 }

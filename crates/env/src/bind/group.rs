@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::error::Cause;
 use super::shape::Kind;
@@ -16,27 +17,33 @@ pub(super) struct Group<'e> {
     pub(super) name: CompactString,
     /// Which child of the parent's shape describes it.
     pub(super) slot: usize,
-    pub(super) keys: Vec<Key<'e>>,
+    pub(super) keys: Keys<'e>,
 }
+
+/// Most places have one key.
+pub(super) type Keys<'e> = SmallVec<[Key<'e>; 1]>;
 
 /// A variable goes to the longest field that fits, so `HOST_KEY_ALGORITHM` is not beneath `host_key`.
 pub(super) fn fields<'e>(keys: &[Key<'e>], fields: &[&str]) -> Vec<Group<'e>> {
-    let mut slots = vec![Vec::new(); fields.len()];
+    let mut groups = Vec::<Group<'e>>::with_capacity(fields.len().min(keys.len()));
     for key in keys {
-        let matches = fields.iter().enumerate().filter_map(|(slot, field)| match *field {
+        let mut matches = fields.iter().enumerate().filter_map(|(slot, field)| match *field {
             OWN_VALUE => (key.rest.is_empty() && !key.entry.text().is_empty()).then_some((slot, key.rest)),
             field => Some((slot, key.rest.strip_word(field)?)),
         });
-        if let Some((slot, rest)) = matches.min_by_key(|(_, rest)| rest.len()) {
-            slots[slot].push(Key { rest, ..*key });
+        let found = if key.rest.is_variable() { matches.min_by_key(|(_, rest)| rest.len()) } else { matches.next() };
+        let Some((slot, rest)) = found else { continue };
+        match groups.iter_mut().rfind(|group| group.slot == slot) {
+            Some(group) => group.keys.push(Key { rest, ..*key }),
+            None => groups.push(Group { name: fields[slot].into(), slot, keys: smallvec![Key { rest, ..*key }] }),
         }
     }
-    let filled = slots.into_iter().enumerate().filter(|(_, keys)| !keys.is_empty());
-    filled.map(|(slot, keys)| Group { name: fields[slot].into(), slot, keys }).collect()
+    groups.sort_by_key(|group| group.slot);
+    groups
 }
 
 /// The indexed keys of one layer, item by item, or the first key after a gap.
-pub(super) fn items<'e>(keys: &[Key<'e>], rank: usize) -> Result<Vec<Vec<Key<'e>>>, (Cause, Key<'e>)> {
+pub(super) fn items<'e>(keys: &[Key<'e>], rank: usize) -> Result<Vec<Keys<'e>>, (Cause, Key<'e>)> {
     let mut indexed: Vec<_> = keys.iter().filter(|key| key.rank == rank).filter_map(split_index).collect();
     indexed.sort_by_key(|(index, _)| *index);
     let runs = indexed.chunk_by(|a, b| a.0 == b.0).enumerate();
@@ -114,11 +121,19 @@ struct Entries<'e> {
     groups: Vec<Group<'e>>,
     exact: HashMap<CompactString, usize>,
     relaxed: HashMap<CompactString, usize>,
+    /// The last group's name was not in brackets, so a key that starts with it belongs to it.
+    is_last_plain: bool,
 }
 
 impl<'e> Entries<'e> {
     /// Two spellings are one entry across layers, and two entries within a layer.
     fn add(&mut self, key: &Key<'e>, reach: Reach) {
+        // The keys of one entry mostly stand together.
+        if let Some(last) = self.groups.last_mut().filter(|_| reach == Reach::FirstElement && self.is_last_plain)
+            && let Some(rest) = key.rest.strip_exactly(&last.name)
+        {
+            return last.keys.push(Key { rest, ..*key });
+        }
         let (name, rest) = reach.split(key.rest);
         let index = *self.exact.entry(name).or_insert_with_key(|name| {
             let is_literal = key.rest.split_first().is_some_and(|(element, _)| element.bracketed);
@@ -127,7 +142,8 @@ impl<'e> Entries<'e> {
             if self.groups.get(alike).and_then(|group| group.keys.last()).is_some_and(|last| last.rank != key.rank) {
                 return alike;
             }
-            self.groups.push(Group { name: name.clone(), slot: 0, keys: Vec::new() });
+            self.is_last_plain = !is_literal;
+            self.groups.push(Group { name: name.clone(), slot: 0, keys: Keys::new() });
             self.groups.len() - 1
         });
         self.groups[index].keys.push(Key { rest, ..*key });

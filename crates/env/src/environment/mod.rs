@@ -139,7 +139,8 @@ impl Environment {
     /// The keys at or beneath a prefix, strongest source first and in declared order within it.
     pub(crate) fn keys_under(&self, prefix: &str) -> Vec<Key<'_>> {
         let prefix: Vec<_> = Name::new(prefix, Syntax::Dotted).elements().collect();
-        let mut keys = Vec::new();
+        let all = self.sources.iter().map(|source| source.entries.len());
+        let mut keys = Vec::with_capacity(if prefix.is_empty() { all.sum() } else { 0 });
         for (rank, source) in self.sources.iter().enumerate() {
             let names = source.names();
             keys.extend(names.filter_map(|(name, entry)| Some(Key { rank, entry, rest: name.strip_prefix(&prefix)? })));

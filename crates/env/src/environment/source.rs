@@ -137,7 +137,11 @@ impl Source {
     /// As in Boot, only a lower-case, hyphenated key finds other spellings in a file. Otherwise `port: ${PORT:80}`
     /// would find itself.
     pub(super) fn get(&self, key: &str) -> Option<&Entry> {
-        if self.entries.is_empty() {
+        // Every load asks for some fifty settings that no variable sets. Their first word rules nearly all out.
+        let word = &key.as_bytes()[..key.bytes().take_while(u8::is_ascii_alphanumeric).count()];
+        let starts_so =
+            |entry: &Entry| entry.key.as_bytes().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
+        if self.entries.is_empty() || self.kind == SourceKind::Variables && !self.entries.iter().any(starts_so) {
             return None;
         }
         self.spelled(key).or_else(|| {

@@ -24,37 +24,35 @@ const MAX_ENTRIES: usize = 200_000;
 const MAX_BYTES: usize = 256 << 20;
 /// Links can make a tree endless.
 const MAX_DEPTH: usize = 16;
-/// Versions that are replaced within this time, and that nobody retains, are not copied.
+/// Versions that are replaced within this time are copied only if someone retains them.
 const GATHER: Duration = Duration::from_millis(100);
 
 pub(super) struct Copies {
     folder: PathBuf,
-    /// Each with whether it is the newest.
-    wanted: Sender<(Arc<dyn Snapshot>, bool)>,
+    bases: Arc<[String]>,
+    newest: Sender<Arc<dyn Snapshot>>,
 }
 
 impl Copies {
     /// Copies what lies beneath `bases` into `folder`, on a thread that ends when this is dropped.
-    pub(super) fn start(folder: &Path, bases: Vec<String>) -> io::Result<Self> {
-        let ((wanted, queue), into) = (channel::<(Arc<dyn Snapshot>, bool)>(), folder.to_owned());
+    pub(super) fn start(folder: &Path, bases: Arc<[String]>) -> io::Result<Self> {
+        let ((newest, queue), into, roots) = (channel::<Arc<dyn Snapshot>>(), folder.to_owned(), bases.clone());
         std::thread::Builder::new().name("copies".into()).spawn(move || {
             while let Ok(first) = queue.recv() {
                 std::thread::sleep(GATHER);
-                let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter()).collect();
-                let newest = batch.iter().rposition(|(_, is_newest)| *is_newest);
-                let kept = batch.iter().enumerate().filter(|(at, (_, is_newest))| !is_newest || Some(*at) == newest);
-                for (_, (snapshot, _)) in kept {
-                    if let Err(error) = save(&into, &**snapshot, &bases) {
-                        tracing::warn!(%error, "a version is not copied, so a restart would forget it");
-                    }
-                }
+                copy(&into, &*queue.try_iter().last().unwrap_or(first), &roots);
             }
         })?;
-        Ok(Self { folder: folder.to_owned(), wanted })
+        Ok(Self { folder: folder.to_owned(), bases, newest })
     }
 
-    pub(super) fn keep(&self, snapshot: &Arc<dyn Snapshot>, is_newest: bool) {
-        _ = self.wanted.send((snapshot.clone(), is_newest));
+    pub(super) fn keep_soon(&self, newest: &Arc<dyn Snapshot>) {
+        _ = self.newest.send(newest.clone());
+    }
+
+    /// Blocks until the copy is on disk.
+    pub(super) fn keep_now(&self, snapshot: &dyn Snapshot) {
+        copy(&self.folder, snapshot, &self.bases);
     }
 
     pub(super) fn open(&self, version: &str, newest: Arc<dyn Snapshot>) -> io::Result<Option<Arc<dyn Snapshot>>> {
@@ -69,6 +67,12 @@ impl Copies {
             entries.insert(entry.name()?.into_owned(), (ContentId::of(&[&content]), content.into()));
         }
         Ok(Some(Arc::new(Copy { version: version.to_owned(), entries, newest })))
+    }
+}
+
+fn copy(into: &Path, snapshot: &dyn Snapshot, bases: &[String]) {
+    if let Err(error) = save(into, snapshot, bases) {
+        tracing::warn!(%error, "a version is not copied, so a restart would forget it");
     }
 }
 

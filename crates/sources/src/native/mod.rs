@@ -114,7 +114,7 @@ impl Refresh for Directories {
             top: roots.top(&self.locations),
             roots: roots.scanned().to_vec(),
         })));
-        self.copies.get().iter().for_each(|copies| copies.keep(&versions[0], true));
+        self.copies.get().iter().for_each(|copies| copies.keep_soon(&versions[0]));
         Ok(true)
     }
 
@@ -167,7 +167,7 @@ impl Source for Directories {
     }
 
     fn retain(&self, snapshot: &Arc<dyn Snapshot>) {
-        self.copies.get().iter().for_each(|copies| copies.keep(snapshot, false));
+        self.copies.get().iter().for_each(|copies| copies.keep_now(&**snapshot));
     }
 
     fn locations(&self, snapshot: &dyn Snapshot, at: &Coordinates, label: &str) -> Result<Vec<String>, SourceError> {

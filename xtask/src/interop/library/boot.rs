@@ -57,8 +57,11 @@ fn values(directory: &Path, case: &Case) -> Result<Value> {
     let compiled = case.files.iter().filter_map(|(path, text)| Some((path.strip_prefix("jar/")?, text.clone().leak())));
     let environment =
         compiled.fold(builder, |builder, (path, text)| builder.resource(path, text.as_bytes())).environment()?;
+    // Where no profile is active and a file names one too late to have its files read, Boot lists it all the same.
+    let named: Vec<String> = environment.bind("spring.profiles.active")?;
+    let is_late = !named.is_empty() && !named.iter().any(|name| environment.profiles().contains(name));
     let mut values = json!({
-        "profiles": environment.profiles(),
+        "profiles": if is_late { &named } else { environment.profiles() },
         "hosts": environment.bind::<Vec<String>>("hosts")?,
         "seen": environment.bind::<BTreeMap<String, String>>("seen")?,
     });

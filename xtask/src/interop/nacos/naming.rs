@@ -24,9 +24,10 @@ pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     let java = Java::build("nacos-spring", &[])?;
     let (server, process) = Server::start(&checks.binary, &[])?;
     let name = format!("--spring.application.name={SERVICE}");
-    let arguments =
-        [&name, "--spring.cloud.nacos.discovery.ip=127.0.0.1", "--spring.config.import=optional:nacos:app.yml"];
-    let spring = Application::start(&java, &server, &arguments)?;
+    let import = "--spring.config.import=optional:nacos:app.yml";
+    let arguments = [&name, "--spring.cloud.nacos.discovery.ip=127.0.0.1", import, "--greeting=hello"];
+    let mut spring = Application::start(&java, &server, &arguments)?;
+    spring.greets("hello")?;
     let provider = |sdk: usize, port: u16| {
         let mut driver = Driver::start(SDKS[sdk].1()?, &server.address(), "")?;
         same(driver.ask(&format!("register {SERVICE} {port}"))?, "ok true").map(|()| driver)

@@ -67,7 +67,7 @@ impl Application {
         Ok(Self { process: Process::spawn(&mut command)?, port, _home: home })
     }
 
-    fn greets(&mut self, greeting: &str) -> Result<()> {
+    pub(super) fn greets(&mut self, greeting: &str) -> Result<()> {
         self.process.wait_for(|| same(get(self.port, "/greeting").ask()?.ok()?.text(), greeting))
     }
 }

@@ -14,7 +14,7 @@ use super::spring::shop::Shop;
 use super::{Checks, same};
 use crate::support::confluo::Confluo;
 use crate::support::eventually;
-use crate::support::git::Repository;
+use crate::support::git::{Daemon, Repository};
 use crate::support::net::url;
 use crate::support::spring::{PASSWORD, USER, setting, user_settings};
 
@@ -158,5 +158,31 @@ pub(super) fn library(checks: &mut Checks) -> Result<()> {
         workers
     };
     tell_on_git(checks, "library", &served, &|| Ok(instances.iter().map(work).collect()));
+    Ok(())
+}
+
+pub(super) fn revert(checks: &mut Checks) -> Result<()> {
+    let home = TempDir::new()?;
+    let (repository, daemon) = (Repository::create(&home.path().join("config"))?, Daemon::start(home.path())?);
+    let good = repository.commit(&[("shop.properties", "workers=8")])?;
+    let confluo = Confluo::new(&checks.binary, [setting("git.uri", daemon.uri("config"))])?;
+    let _server = confluo.start()?;
+    let served =
+        || anyhow::Ok(confluo.cli(&["explain", "shop", "default", "workers"])?["keys"][0]["winner"]["value"].take());
+    served()?;
+    repository.commit(&[("shop.properties", "workers=0"), ("cart.properties", "size=2")])?;
+    checks.check("a remote that refuses the revert leaves the application rolled back", || {
+        same(served()?, "0")?;
+        let refusal = confluo.cli(&["rollback", "shop", "--revert"]).err().context("it succeeded")?.to_string();
+        ensure!(refusal.contains("the source was not changed"), "{refusal}");
+        same(served()?, "8")
+    });
+    checks.check("the revert is pushed, and restores only the application's files", || {
+        repository.git(&["config", "daemon.receivepack", "true"])?;
+        repository.git(&["config", "receive.denyCurrentBranch", "ignore"])?;
+        confluo.cli(&["rollback", "shop", "--revert", "--to", &good])?;
+        same(repository.git(&["diff", "--name-only", &good, "main"])?, "cart.properties")?;
+        same(&confluo.cli(&["status"])?["rollouts"], &serde_json::json!([]))
+    });
     Ok(())
 }
