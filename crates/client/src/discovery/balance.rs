@@ -29,11 +29,13 @@ pub enum Strategy {
 #[derive(Clone)]
 pub struct Balancer(Arc<Shared>);
 
+/// Each instance with the sum of the weights up to its own.
+type Weighted = Vec<(Arc<Instance>, f64)>;
+
 struct Shared {
     service: String,
     strategy: Strategy,
-    /// Each with the sum of the weights up to its own.
-    instances: Arc<ArcSwap<Vec<(Arc<Instance>, f64)>>>,
+    instances: Arc<ArcSwap<Weighted>>,
     turn: AtomicU64,
     _following: Task,
 }

@@ -40,12 +40,15 @@ struct Shared {
     own: tokio::sync::Mutex<BTreeMap<String, (Instance, bool)>>,
 }
 
-/// By service. Each list has its time on the server.
+/// The instances of a service, with the time of that list on the server.
+type List = watch::Sender<Option<(i64, Vec<Instance>)>>;
+
+/// By service.
 #[derive(Default)]
-struct Lists(Mutex<HashMap<String, watch::Sender<Option<(i64, Vec<Instance>)>>>>);
+struct Lists(Mutex<HashMap<String, List>>);
 
 impl Lists {
-    fn of(&self, service: &str) -> watch::Sender<Option<(i64, Vec<Instance>)>> {
+    fn of(&self, service: &str) -> List {
         self.0.lock().entry(service.to_owned()).or_default().clone()
     }
 

@@ -71,7 +71,7 @@ impl Version {
     pub(crate) fn to_record(self: &Arc<Self>, key: &Key) -> Bytes {
         let mut config = Config::new(key.clone(), self.modified_ms);
         config.put(self.clone());
-        record::encode_config(&config).into()
+        record::encode_config(&config)
     }
 
     pub(crate) fn from_record(key: &Key, record: &Bytes) -> Result<Option<Arc<Self>>, StoreError> {

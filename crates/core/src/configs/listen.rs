@@ -15,6 +15,8 @@ use super::config::ConfigMap;
 use super::{Client, Config, ConfigError, Configs, Key, Md5, Pattern, Version};
 use crate::release::Release;
 
+type Steered = Release<Arc<Version>>;
+
 /// The most keys that one listener may listen to.
 pub const MAX_LISTENS: usize = 10_000;
 /// The most patterns that one listener may watch.
@@ -80,7 +82,7 @@ impl Listeners {
     }
 
     /// Tells those who get other content from the second configuration and steering than from the first.
-    pub(super) fn tell(&self, key: &Key, states: [(Option<&Config>, Option<&Release<Arc<Version>>>); 2]) {
+    pub(super) fn tell(&self, key: &Key, states: [(Option<&Config>, Option<&Steered>); 2]) {
         for listener in self.of(key).iter().filter_map(|registration| registration.listener.upgrade()) {
             let [before, after] =
                 states.map(|(config, steered)| Some(select(config?, steered, listener.client())?.md5));

@@ -56,8 +56,10 @@ impl Fleet {
 
     async fn check_sources(self: &Arc<Self>, invalidate: bool) {
         let sources: Vec<_> = self.feeds.0.lock().values().filter_map(|feed| feed.source.upgrade()).collect();
-        let checks = sources.into_iter().inspect(|source| invalidate.then(|| source.invalidate()).unwrap_or_default());
-        checks.map(|source| source.check().state()).collect::<JoinSet<_>>().join_all().await;
+        if invalidate {
+            sources.iter().for_each(|source| source.invalidate());
+        }
+        sources.into_iter().map(|source| source.check().state()).collect::<JoinSet<_>>().join_all().await;
         self.update_all(self.topics.all()).await;
     }
 

@@ -47,8 +47,7 @@ impl Checks {
     }
 
     pub(crate) fn same_as(&self, other: &Self) -> bool {
-        let same = |(a, b): (&(Weak<dyn Source>, _), &(Weak<dyn Source>, _))| a.0.ptr_eq(&b.0) && a.1 == b.1;
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(same)
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| a.0.ptr_eq(&b.0) && a.1 == b.1)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Tests of the environment and of binding.
 
+#![expect(clippy::unwrap_used, reason = "a test helper may panic as a test may")]
+
 mod collections;
 mod errors;
 mod formats;

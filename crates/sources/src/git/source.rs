@@ -36,7 +36,7 @@ pub(super) struct GitSource {
 }
 
 enum Tracking {
-    Local(LocalRefs),
+    Local(Box<LocalRefs>),
     /// The refs of the current generation.
     Remote(Option<Arc<Refs>>),
 }
@@ -57,7 +57,7 @@ impl GitSource {
             repo: Arc::new(Repo::new(context.clone(), uri, cache)),
             freshness,
             admission,
-            tracking: Mutex::new(local.map_or(Tracking::Remote(None), Tracking::Local)),
+            tracking: Mutex::new(local.map(Box::new).map_or(Tracking::Remote(None), Tracking::Local)),
             has_content: AtomicBool::new(false),
             heads: RwLock::default(),
         })

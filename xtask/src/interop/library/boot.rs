@@ -58,8 +58,11 @@ fn values(directory: &Path, case: &Case) -> Result<Value> {
     let environment =
         compiled.fold(builder, |builder, (path, text)| builder.resource(path, text.as_bytes())).environment()?;
     // Where no profile is active and a file names one too late to have its files read, Boot lists it all the same.
-    let named: Vec<String> = environment.bind("spring.profiles.active")?;
-    let is_late = !named.is_empty() && !named.iter().any(|name| environment.profiles().contains(name));
+    let mut named: Vec<String> = environment.bind("spring.profiles.active")?;
+    if named.is_empty() && environment.profiles() == ["default"] {
+        named = environment.bind("spring.profiles.default")?;
+    }
+    let is_late = !named.iter().all(|name| environment.profiles().contains(name));
     let mut values = json!({
         "profiles": if is_late { &named } else { environment.profiles() },
         "hosts": environment.bind::<Vec<String>>("hosts")?,
