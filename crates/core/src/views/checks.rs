@@ -6,26 +6,31 @@ use confluo_sources::{Source, SourceError, State};
 
 /// The checks that a request has made so far.
 #[derive(Clone, Default)]
-pub struct Checks(Vec<(Weak<dyn Source>, Result<State, SourceError>)>);
+pub struct Checks {
+    made: Vec<(Weak<dyn Source>, Result<State, SourceError>)>,
+    /// No request waits, so further sources are taken as they were last fetched.
+    glancing: bool,
+}
 
 impl Checks {
     pub(super) async fn state(&mut self, source: &Arc<dyn Source>) -> Result<State, SourceError> {
-        let known = self.0.iter().find(|(checked, _)| std::ptr::addr_eq(checked.as_ptr(), Arc::as_ptr(source)));
+        let known = self.made.iter().find(|(checked, _)| std::ptr::addr_eq(checked.as_ptr(), Arc::as_ptr(source)));
         if let Some((_, state)) = known {
             return state.clone();
         }
-        let state = source.clone().check().state().await;
-        self.0.push((Arc::downgrade(source), state.clone()));
+        let state = if self.glancing { glance(source.clone()).await } else { source.clone().check().state().await };
+        self.made.push((Arc::downgrade(source), state.clone()));
         state
     }
 
     /// Checks the same sources again. If one has changed, gives the checks made, for the request to go on with.
     pub(super) async fn repeat(&self) -> Result<(), Self> {
-        for (index, (source, before)) in self.0.iter().enumerate() {
-            let Some(alive) = source.upgrade() else { return Err(Self(self.0[..index].to_vec())) };
+        let of = |made| Self { made, glancing: false };
+        for (index, (source, before)) in self.made.iter().enumerate() {
+            let Some(alive) = source.upgrade() else { return Err(of(self.made[..index].to_vec())) };
             let now = alive.check().state().await;
             if now != *before {
-                return Err(Self(self.0[..index].iter().cloned().chain([(source.clone(), now)]).collect()));
+                return Err(of(self.made[..index].iter().cloned().chain([(source.clone(), now)]).collect()));
             }
         }
         Ok(())
@@ -33,21 +38,22 @@ impl Checks {
 
     /// The same sources as they are now, with no fetch. Those that are gone are left out.
     pub(crate) async fn glance(&self) -> Self {
-        let mut now = Vec::with_capacity(self.0.len());
-        for (source, _) in &self.0 {
+        let mut now = Vec::with_capacity(self.made.len());
+        for (source, _) in &self.made {
             if let Some(alive) = source.upgrade() {
                 now.push((source.clone(), glance(alive).await));
             }
         }
-        Self(now)
+        Self { made: now, glancing: true }
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Weak<dyn Source>> {
-        self.0.iter().map(|(source, _)| source)
+        self.made.iter().map(|(source, _)| source)
     }
 
     pub(crate) fn same_as(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| a.0.ptr_eq(&b.0) && a.1 == b.1)
+        self.made.len() == other.made.len()
+            && self.made.iter().zip(&other.made).all(|(a, b)| a.0.ptr_eq(&b.0) && a.1 == b.1)
     }
 }
 
