@@ -3,19 +3,22 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use confluo_protocol::watch::INSTANCE_HEADER;
 
 use super::Age::Fresh;
 use super::{Origin, read, serves};
 use crate::interop::{Checks, same};
 use crate::support::confluo::Confluo;
 use crate::support::git::Repository;
+use crate::support::net::{Ask, get};
 use crate::support::spring::property;
 
 pub(crate) fn run(checks: &mut Checks) -> Result<()> {
     let origin = Origin::create()?;
-    let (_daemon, confluo) = origin.behind_daemon(&checks.binary, &[])?;
+    let (daemon, confluo) = origin.behind_daemon(&checks.binary, &[])?;
     let _server = confluo.start()?;
     let git = |arguments: &str| origin.repository.git(&arguments.split(' ').collect::<Vec<_>>());
     let not_found = |label| same(read(&confluo, label)?.status, 404).context(label);
@@ -26,6 +29,14 @@ pub(crate) fn run(checks: &mut Checks) -> Result<()> {
         origin.commit(3)?;
         serves(&confluo, "main", 3, Fresh)?;
         serves(&confluo, &old, 2, Fresh)
+    });
+    checks.check("tracking a new instance costs no fetch beyond that of its request", || {
+        let before = daemon.fetches();
+        for number in 0..5 {
+            get(confluo.port, &format!("/app-{number}/prod")).header(INSTANCE_HEADER, "pod").ask()?.ok()?;
+            thread::sleep(Duration::from_millis(100));
+        }
+        same(daemon.fetches() - before, 5)
     });
     checks.check("a force-push backwards, and to other history", || {
         git("reset --hard HEAD~2")?;
