@@ -39,6 +39,8 @@ use crate::settings::{Settings, SettingsError};
 
 /// Within the 30 s that Kubernetes and the 10 s that Docker wait before they kill.
 const GRACE: Duration = Duration::from_secs(8);
+/// Keys the versions of databases and secret managers, alike after a restart and on every node.
+const VERSION_KEY: &str = "sources/key";
 const COMPACT_EVERY: Duration = Duration::from_secs(300);
 
 #[derive(Debug, thiserror::Error)]
@@ -110,12 +112,12 @@ impl Server {
             let address = SocketAddr::new(address, port);
             listen::bind(address).map_err(|cause| ServeError::Listen { address, option, cause })
         };
-        let served = backend.open(&own.data_dir, &private)?;
+        let store = Store::open(&own.data_dir).await?;
+        let served = backend.open(&own.data_dir, &private, store.random_key(VERSION_KEY).await?)?;
         let mounts = own.mounts.iter().map(|(name, mount)| mount.open(name, served.as_ref(), &own.data_dir, &private));
         let mounts = mounts.collect::<Result<_, _>>()?;
         let admin_port = listen(own.admin.port(), "--admin-port")?;
 
-        let store = Store::open(&own.data_dir).await?;
         let access = Access::open(store.clone(), &own.data_dir, access).await?;
         let (quotas, stored_keys) = (own.quotas.clone(), views.keys.clone().filter(|_| views.stored));
         let configs = Configs::open(store.clone(), configs::Settings { quotas, mounts, keys: stored_keys }).await?;

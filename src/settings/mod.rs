@@ -31,14 +31,13 @@ const CLIENT_VARIABLES: [&str; 5] =
     ["CONFLUO_SERVER", "CONFLUO_USER", "CONFLUO_PASSWORD", "CONFLUO_CA_FILE", "CONFLUO_NAMESPACE"];
 
 /// Upstream's settings that change nothing here.
-const MEANINGLESS: [&str; 10] = [
+const MEANINGLESS: [&str; 9] = [
     "spring.cloud.config.server.bootstrap",
     "spring.cloud.config.server.default-application-name",
     "spring.cloud.config.server.default-label",
     "spring.cloud.config.server.default-profile",
     "spring.cloud.config.server.enabled",
     "spring.cloud.config.server.encrypt.prefix-invalid-properties",
-    "spring.cloud.config.server.fail-on-composite-error",
     "spring.cloud.config.server.ignore-unresolvable-nested-placeholders",
     "spring.cloud.config.server.monitor.ignored-paths",
     "spring.cloud.config.server.monitor.max-paths",
@@ -125,18 +124,25 @@ impl Settings {
         }
         let mut server: ConfigServer = environment.bind(CONFIG_SERVER)?;
         server.monitor.prefix = path(environment.get("spring.cloud.config.monitor.endpoint.path")?.as_deref());
-        let backend = BackendSettings::read(environment, kind)?;
+        let backend = BackendSettings::read(environment, kind, own.charset)?;
         let keys = Arc::new(keys(environment)?);
         let decrypt = server.encrypt.enabled.or(environment.bind("encrypt.enabled")?).unwrap_or(true);
         let (tls, tls_files) = tls::read(environment)?.unzip();
 
-        let mut ignored = backend.ignored();
+        let mut ignored = backend.ignored.clone();
         for key in MEANINGLESS {
-            ignored.extend(environment.origin(key).map(|_| key.to_owned()));
+            let is_for_s3 =
+                key.ends_with("default-label") && matches!(backend.kind, BackendKind::S3 | BackendKind::Composite);
+            ignored.extend(environment.origin(key).filter(|_| !is_for_s3).map(|_| key.to_owned()));
             environment.bind::<Option<IgnoredAny>>(key)?;
         }
-        let private =
-            Private::new(&environment.stamps().files(), keys.files(), &tls_files.unwrap_or_default(), &own.data_dir);
+        let private = Private::new(
+            &environment.stamps().files(),
+            &backend,
+            keys.files(),
+            &tls_files.unwrap_or_default(),
+            &own.data_dir,
+        );
 
         let cache_bytes = own.cache_size.0 / 2;
         let show_details: Option<String> = environment.bind("management.endpoint.health.show-details")?;

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use confluo_core::access::PASSWORD_FILE;
 use confluo_env::{Charset, Format};
 
+use super::BackendSettings;
+
 /// The groups of settings that hold the server's keys and passwords, in [`simplified`] spelling.
 const GROUPS: [&str; 5] = ["encrypt", "confluo", "serverssl", "springsecurityuser", "springcloudconfigserver"];
-const SECRET_ENDINGS: [&str; 4] = ["key", "password", "passphrase", "secret"];
+const SECRET_ENDINGS: [&str; 6] = ["key", "password", "passphrase", "secret", "token", "secretid"];
 
 pub(crate) struct Private {
     /// All of them. A directory hides these by their place.
@@ -19,30 +21,45 @@ pub(crate) struct Private {
 }
 
 impl Private {
-    pub(super) fn new(settings: &[PathBuf], key_stores: &[PathBuf], tls: &[PathBuf], data_dir: &Path) -> Self {
+    pub(super) fn new(
+        settings: &[PathBuf],
+        backend: &BackendSettings,
+        key_stores: &[PathBuf],
+        tls: &[PathBuf],
+        data_dir: &Path,
+    ) -> Self {
+        let key_stores = &[key_stores, &backend.secret_files].concat()[..];
         let data = [data_dir.to_owned(), data_dir.join(PASSWORD_FILE)];
-        let secrets = settings.iter().filter(|file| holds_secret(file));
+        let secrets = settings.iter().filter(|file| holds_secret(file, &backend.connections));
         let secrets = secrets.chain(tls.iter().filter(|file| !is_certificate(file))).chain(key_stores).chain(&data);
         Self { secrets: secrets.cloned().collect(), files: [settings, key_stores, tls, &data].concat() }
     }
 }
 
-fn holds_secret(file: &Path) -> bool {
+/// `connections` are further groups, which are the server's only while a back end uses them.
+fn holds_secret(file: &Path, connections: &[&str]) -> bool {
     let name = file.to_string_lossy();
     // With no format, it is one value of a `configtree:`.
     let Some(format) = Format::from_path(&name) else { return ends_like_a_secret(&simplified(&name)) };
     let parsed = fs::read(file).ok().and_then(|bytes| confluo_env::parse(format, &bytes, Charset::default()).ok());
     parsed.is_none_or(|parsed| {
         let mut properties = parsed.documents().iter().flat_map(|document| document.iter());
-        properties.any(|(key, property)| is_secret(key, &property.value.to_text()))
+        properties.any(|(key, property)| is_secret(key, &property.value.to_text(), connections))
     })
 }
 
-fn is_secret(key: &str, value: &str) -> bool {
+fn is_secret(key: &str, value: &str, connections: &[&str]) -> bool {
     let key = simplified(key);
     let is_elsewhere = value.is_empty() || (value.starts_with("${") && value.ends_with('}') && !value.contains(':'));
-    let has_login = || key.ends_with("uri") && value.starts_with("http") && value.contains('@');
-    GROUPS.iter().any(|group| key.starts_with(group)) && !is_elsewhere && (ends_like_a_secret(&key) || has_login())
+    let has_login = || {
+        let is_address = key.ends_with("uri") || key.ends_with("url");
+        is_address
+            && (value.contains("password=")
+                || value.contains("://") && !value.starts_with("ssh") && value.contains('@'))
+    };
+    GROUPS.iter().chain(connections).any(|group| key.starts_with(&simplified(group)))
+        && !is_elsewhere
+        && (ends_like_a_secret(&key) || has_login())
 }
 
 fn ends_like_a_secret(key: &str) -> bool {
@@ -74,7 +91,7 @@ mod tests {
             ("spring.cloud.config.server.git.password", "${TOKEN}", false),
             ("spring.datasource.password", "an application's", false),
         ] {
-            assert_eq!(is_secret(key, value), wanted, "{key}={value}");
+            assert_eq!(is_secret(key, value, &[]), wanted, "{key}={value}");
         }
     }
 }

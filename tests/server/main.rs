@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test helper may panic as a test may")]
 
 mod api;
+mod backends;
 mod check;
 mod cli;
 mod discovery;

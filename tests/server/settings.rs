@@ -35,7 +35,7 @@ fn a_setting_that_cannot_be_honoured_stops_the_start_by_name() {
         (&["--confluo.charsett=GBK"], &[], "confluo.charsett"),
         (&[], &[("CONFLUO_CACHE_SIZ", "1MB")], "CONFLUO_CACHE_SIZ"),
         (&["--confluo.cache-size=lots"], &[], "confluo.cache-size"),
-        (&["--spring.profiles.active=jdbc"], &[], "`jdbc` is not supported"),
+        (&["--spring.profiles.active=jdbc"], &[], "spring.datasource.url"),
         (&["--spring.cloud.config.server.native.search-locations=file:."], &[], "`native` is not active"),
         (&["--server.ssl.bundle=web"], &[], "server.ssl"),
         (&["--spring.security.user.password=${UNSET}"], &[], "UNSET"),

@@ -32,7 +32,7 @@ pub(crate) fn found(user: &User, parts: &Parts, RolloutFilter { name, label }: &
     let may_read = |unit: &Unit| match unit {
         Unit::Config { key } => user.may(Right::Read, key),
         Unit::Application { name, label, .. } => {
-            let at = Coordinates { name: name.to_string(), profiles: "default".into(), label: Some(label.to_string()) };
+            let at = Coordinates::new(name.to_string(), "default", Some(label.to_string()));
             user.caller.may_ask(&at).is_ok()
         }
     };

@@ -24,7 +24,7 @@ async fn explain(user: User, parts: State, Query(query): Query<ExplainQuery>) ->
     let ExplainQuery { application, profiles, label, key, reveal } = query;
     let what =
         format!("{application}/{profiles}/{} {}", label.as_deref().unwrap_or("-"), key.as_deref().unwrap_or("*"));
-    let at = Coordinates { name: application, profiles, label };
+    let at = Coordinates::new(application, profiles, label);
     let answer = parts.views.explain(at, key, &user.caller, reveal).await?;
     if reveal {
         audit::record(&parts.store, &user.actor(), "secret.reveal", &what).await?;
@@ -53,8 +53,7 @@ async fn status(user: User, parts: State, Query(filter): Query<Filter>) -> Resul
     let is_shown = |hold: &Hold| {
         let is_wanted =
             |wanted: &str| hold.application == "application" || hold.application.split(',').any(|it| it == wanted);
-        let at =
-            Coordinates { name: hold.application.clone(), profiles: "default".into(), label: Some(hold.label.clone()) };
+        let at = Coordinates::new(hold.application.clone(), "default", Some(hold.label.clone()));
         filter.application.as_deref().is_none_or(is_wanted) && user.caller.may_ask(&at).is_ok()
     };
     let sources = status.sources.into_iter().filter(|_| user.caller.reads_every_application()).map(|source| {
@@ -90,7 +89,9 @@ impl From<ViewError> for ApiError {
     fn from(error: ViewError) -> Self {
         let status = match &error {
             ViewError::Source(SourceError::NoSuchLabel(_) | SourceError::NoSuchRepository(_)) => StatusCode::NOT_FOUND,
-            ViewError::Source(SourceError::BadRequest(_)) => StatusCode::BAD_REQUEST,
+            ViewError::Source(
+                SourceError::BadRequest(_) | SourceError::TokenMissing(_) | SourceError::TokenRefused { .. },
+            ) => StatusCode::BAD_REQUEST,
             ViewError::Denied(_) => StatusCode::FORBIDDEN,
             ViewError::Broken(_) | ViewError::Source(SourceError::Refused { .. }) => StatusCode::CONFLICT,
             ViewError::Source(SourceError::Unavailable { .. }) | ViewError::Interrupted => {

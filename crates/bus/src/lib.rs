@@ -14,8 +14,6 @@ mod member;
 mod rabbit;
 mod settings;
 #[cfg(any(feature = "kafka", feature = "rabbit"))]
-mod tls;
-
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

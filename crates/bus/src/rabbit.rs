@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use confluo_cipher::pem;
 use confluo_env::Environment;
 use futures_util::StreamExt;
 use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::{Broker, BusError, Event, Health, Outlet, Sending, tls};
+use crate::{Broker, BusError, Event, Health, Outlet, Sending};
 
 const PREFIX: &str = "spring.rabbitmq";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,8 +77,8 @@ pub(crate) fn read(environment: &Environment) -> Result<Box<dyn Broker>, BusErro
     let addresses = settings.addresses.iter().map(ExposeSecret::expose_secret);
     let addresses = addresses.chain(settings.addresses.is_empty().then_some(single.as_str()));
     let servers = addresses.map(|address| settings.uri(address)).collect::<Option<_>>();
-    let trusted = ssl.trust_store.as_ref().map(|store| tls::trusted(store, exposed(&ssl.trust_store_password)));
-    let identity = ssl.key_store.as_ref().map(|store| tls::identity(store, exposed(&ssl.key_store_password), None));
+    let trusted = ssl.trust_store.as_ref().map(|store| pem::trusted(store, exposed(&ssl.trust_store_password)));
+    let identity = ssl.key_store.as_ref().map(|store| pem::identity(store, exposed(&ssl.key_store_password), None));
     Ok(Box::new(Rabbit {
         servers: servers.ok_or_else(|| invalid("addresses")("expected host:port or an amqp:// URL".into()))?,
         trusted: trusted.transpose().map_err(invalid("ssl.trust-store"))?,

@@ -21,6 +21,7 @@ mod aes;
 mod error;
 mod key;
 mod keys;
+pub mod pem;
 mod prefix;
 mod rotate;
 mod rsa;

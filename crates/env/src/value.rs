@@ -20,9 +20,22 @@ pub enum Value {
     BigInt(Box<str>),
     /// A YAML float, which may be infinite or not a number.
     Float(f64),
+    /// A JSON null, list or map that a database or secret manager holds under one key, as its text.
+    Json(Box<str>),
 }
 
 impl Value {
+    /// The value that Java reads from a piece of JSON.
+    pub fn from_json(json: &RawValue) -> serde_json::Result<Self> {
+        Ok(match json.get() {
+            flag @ ("true" | "false") => Self::Bool(flag == "true"),
+            text if text.starts_with('"') => serde_json::from_str::<String>(text)?.into(),
+            text if text.starts_with(['{', '[', 'n']) => Self::Json(text.into()),
+            text if text.contains(['.', 'e', 'E']) => text.parse().map_or_else(|_| text.into(), Self::Float),
+            text => text.parse().map_or_else(|_| Self::BigInt(text.into()), Self::Int),
+        })
+    }
+
     /// The string, if this is one.
     pub fn as_str(&self) -> Option<&str> {
         match self {
@@ -57,6 +70,9 @@ impl Serialize for Value {
             Self::Bool(flag) => serializer.serialize_bool(*flag),
             Self::Int(number) => serializer.serialize_i64(*number),
             Self::Float(number) if !number.is_finite() => serializer.collect_str(self),
+            Self::Json(text) => {
+                serde_json::from_str::<serde_json::Value>(text).map_err(S::Error::custom)?.serialize(serializer)
+            }
             Self::Float(_) | Self::BigInt(_) => {
                 RawValue::from_string(self.to_string()).map_err(S::Error::custom)?.serialize(serializer)
             }
@@ -70,7 +86,8 @@ impl fmt::Display for Value {
             Self::Text(text) => f.write_str(text),
             Self::Bool(flag) => flag.fmt(f),
             Self::Int(number) => number.fmt(f),
-            Self::BigInt(digits) => f.write_str(digits),
+            Self::Json(text) if &**text == "null" => Ok(()),
+            Self::BigInt(text) | Self::Json(text) => f.write_str(text),
             Self::Float(number) => write_java_double(*number, f),
         }
     }

@@ -20,6 +20,19 @@ pub enum SourceError {
         /// What is wrong with it.
         cause: String,
     },
+    /// The back end reads with the caller's token, and the request has none.
+    #[error("{0} reads with the caller's token, and the request has no X-Config-Token header")]
+    TokenMissing(String),
+    /// The back end turned the caller's own token away. No earlier copy may stand in for its answer.
+    #[error("{name} refuses the caller: {cause}")]
+    TokenRefused {
+        /// The source's name.
+        name: String,
+        /// The back end's status, 401 or 403.
+        status: u16,
+        /// What it said.
+        cause: String,
+    },
     /// An outage. It must never be taken for an absence.
     #[error("{name} is unavailable: {cause}")]
     Unavailable {

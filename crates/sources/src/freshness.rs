@@ -3,14 +3,16 @@
 //! Readings are numbered rounds, run one at a time by a task that lives only while there is something to do.
 //! A caller waits for the first round that starts after it arrived.
 
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::pace::{Crowd, Pace};
 use crate::{Check, SourceError, SourceStatus, State};
 
 /// How long callers wait for a round before they get the last known content: three times the usual, within these.
@@ -18,13 +20,11 @@ const MIN_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_PATIENCE: Duration = Duration::from_secs(10);
 const MIN_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(4);
-/// Callers that queued behind a fetch are gathered until none has come for a quiet period, which grows with the crowd.
-const MIN_QUIET: Duration = Duration::from_millis(20);
-const MAX_QUIET: Duration = Duration::from_millis(80);
-const QUIET_PER_CALLER: Duration = Duration::from_micros(250);
-const MAX_GATHER: Duration = Duration::from_millis(500);
 /// How long a remote that a request named, and that gave nothing, is left alone.
 const REMEMBER_FAILURE: Duration = Duration::from_secs(5);
+
+/// A longer `refresh-rate` is as good as never.
+const MAX_REFRESH_SECONDS: u64 = 1 << 30;
 
 /// Checks may answer without a round.
 const READY: u64 = 1;
@@ -42,16 +42,31 @@ fn new_generation() -> u64 {
 pub(crate) trait Refresh: Send + Sync + 'static {
     fn freshness(&self) -> &Arc<Freshness>;
 
-    /// Reads the source and says whether it may have changed. Blocks.
-    fn refresh(&self) -> Result<bool, SourceError>;
+    /// Reads the source and says whether it may have changed.
+    fn refresh(self: Arc<Self>) -> Reading;
 
     /// Whether there is anything to serve. Never blocks.
     fn has_content(&self) -> bool;
+
+    /// Whether callers may be given that while a round is slow.
+    fn may_be_stale(&self) -> bool {
+        self.has_content()
+    }
+}
+
+pub(crate) type Reading = Pin<Box<dyn Future<Output = Result<bool, SourceError>> + Send>>;
+
+/// A reading that blocks.
+pub(crate) fn blocking<S: Refresh>(source: Arc<S>, read: fn(&S) -> Result<bool, SourceError>) -> Reading {
+    Box::pin(async move {
+        let freshness = source.freshness().clone();
+        let outcome = tokio::task::spawn_blocking(move || read(&source)).await;
+        outcome.unwrap_or_else(|error| Err(SourceError::unavailable(&freshness.name, error)))
+    })
 }
 
 /// What calls for a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "git"), expect(dead_code))]
 pub(crate) enum Schedule {
     /// The first check after [`Freshness::invalidate`]. For local sources.
     WhenInvalid,
@@ -60,10 +75,22 @@ pub(crate) enum Schedule {
     Once,
 }
 
+impl Schedule {
+    /// For a remote with this `refresh-rate`, in seconds.
+    pub(crate) fn at_rate(seconds: i64) -> Self {
+        match u64::try_from(seconds) {
+            Ok(0) => Self::EveryCheck,
+            Ok(seconds) => Self::Every(Duration::from_secs(seconds.min(MAX_REFRESH_SECONDS))),
+            Err(_) => Self::Once,
+        }
+    }
+}
+
 /// The state of one source, and its rounds.
 pub(crate) struct Freshness {
     name: String,
     schedule: Schedule,
+    pace: Pace,
     /// Set for remotes that requests name. They take turns, and are not retried unasked while they have nothing.
     turns: Option<Arc<Semaphore>>,
     /// The generation and the flags. Written only with `rounds` locked.
@@ -84,6 +111,7 @@ struct Rounds {
     invalid: bool,
     /// How many callers wait for the next round, and when the last one came.
     queue: Option<(u32, Instant)>,
+    crowd: Crowd,
     usual: Option<Duration>,
     backoff: Duration,
     failure: Option<Failure>,
@@ -97,9 +125,14 @@ struct Failure {
 
 impl Freshness {
     pub(crate) fn new(name: &str, schedule: Schedule, turns: Option<Arc<Semaphore>>) -> Arc<Self> {
+        Self::paced(name, schedule, Pace::FETCHES, turns)
+    }
+
+    pub(crate) fn paced(name: &str, schedule: Schedule, pace: Pace, turns: Option<Arc<Semaphore>>) -> Arc<Self> {
         Arc::new(Self {
             name: name.to_owned(),
             schedule,
+            pace,
             turns,
             word: AtomicU64::new(new_generation()),
             rounds: Mutex::default(),
@@ -119,9 +152,13 @@ impl Freshness {
         decode(self.word.load(Ordering::SeqCst))
     }
 
-    #[cfg(feature = "git")]
-    pub(crate) fn last_fetched(&self) -> Option<State> {
-        (self.schedule == Schedule::EveryCheck).then(|| self.state())
+    pub(crate) fn fetches(&self) -> bool {
+        self.schedule == Schedule::EveryCheck
+    }
+
+    pub(crate) fn glance(source: Arc<impl Refresh>) -> Check {
+        let freshness = source.freshness();
+        if freshness.fetches() { Check::Done(freshness.state()) } else { Self::check(source) }
     }
 
     fn ready(&self) -> Option<State> {
@@ -139,7 +176,6 @@ impl Freshness {
     }
 
     /// Starts a new generation, for a change that needs no round.
-    #[cfg(feature = "git")]
     pub(crate) fn advance(&self) {
         let _rounds = self.rounds.lock();
         self.word.store(new_generation() | self.word.load(Ordering::SeqCst) & FLAGS, Ordering::SeqCst);
@@ -160,6 +196,10 @@ impl Freshness {
             other => (other.to_string(), failure.since),
         });
         SourceStatus { name: self.name.clone(), failure, refreshes: rounds.refreshes }
+    }
+
+    pub(crate) fn failed_lately(&self) -> bool {
+        self.rounds.lock().failure.as_ref().is_some_and(|failure| failure.latest.elapsed() < 12 * REMEMBER_FAILURE)
     }
 
     fn is_remote(&self) -> bool {
@@ -208,6 +248,7 @@ impl Freshness {
     /// Publishes a round's outcome, and says how long until the next one if no caller asks sooner.
     fn finish(&self, round: Round, has_content: bool) -> Option<Duration> {
         let mut rounds = self.rounds.lock();
+        rounds.crowd.release();
         let overdue = std::mem::take(&mut rounds.overdue);
         let changed = round.result == Ok(true);
         let failure = match round.result {
@@ -253,15 +294,18 @@ impl Freshness {
 
     /// Holds the next fetch back while callers keep arriving, so that a crowd costs one.
     async fn gather(&self) {
-        let latest = Instant::now() + MAX_GATHER;
+        let latest = Instant::now() + self.pace.longest;
         loop {
-            let Some((callers, last)) = self.rounds.lock().queue else { return };
-            let quiet = (MIN_QUIET + QUIET_PER_CALLER * callers).min(MAX_QUIET);
-            let until = latest.min(last + quiet);
-            if until <= Instant::now() {
-                return;
-            }
-            sleep_until(until).await;
+            let until = {
+                let mut rounds = self.rounds.lock();
+                let Some((callers, last)) = rounds.queue else { return };
+                let until = latest.min(last + self.pace.quiet(callers));
+                if until <= Instant::now() || rounds.crowd.is_complete(callers) {
+                    return rounds.crowd.note(callers, self.pace);
+                }
+                until
+            };
+            _ = timeout_at(until, self.called.notified()).await;
         }
     }
 
@@ -277,7 +321,7 @@ impl Freshness {
                 rounds.driving = due.is_some();
             }
             let Some(due) = due else { return false };
-            if tokio::time::timeout_at(due, self.called.notified()).await.is_err() {
+            if timeout_at(due, self.called.notified()).await.is_err() {
                 return true;
             }
         }
@@ -341,6 +385,9 @@ impl Drop for Driving {
 
 /// Runs rounds until none is due or the source is dropped.
 async fn drive(source: Weak<dyn Refresh>, mut driving: Driving) {
+    if let Some(freshness) = driving.0.clone().filter(|it| it.rounds.lock().crowd.is_returning()) {
+        freshness.gather().await;
+    }
     while let Some(source) = source.upgrade() {
         let freshness = source.freshness().clone();
         let round = run(&source).await;
@@ -362,14 +409,12 @@ async fn run(source: &Arc<dyn Refresh>) -> Round {
             Some(turns) => turns.acquire().await.ok(),
             None => None,
         };
-        let source = source.clone();
-        let outcome = tokio::task::spawn_blocking(move || source.refresh()).await;
-        outcome.unwrap_or_else(|error| Err(SourceError::unavailable(&freshness.name, error)))
+        source.clone().refresh().await
     });
     let result = loop {
         match timeout(patience, &mut work).await {
             Ok(result) => break result,
-            Err(_) if source.has_content() => freshness.give_up_waiting(patience),
+            Err(_) if source.may_be_stale() => freshness.give_up_waiting(patience),
             Err(_) => {}
         }
     };

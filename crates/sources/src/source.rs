@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use aws_lc_rs::digest;
 use bytes::Bytes;
 
-use crate::{Coordinates, SourceError};
+use crate::{Coordinates, Shape, SourceError};
 
 /// All that one kind of back end serves: for Git, every repository in the settings.
 pub trait Backend: Send + Sync {
@@ -20,9 +20,19 @@ pub trait Backend: Send + Sync {
 
     /// How each source in use is doing.
     fn status(&self) -> Vec<SourceStatus>;
+
+    /// Whether answers depend on [`Coordinates::pass`].
+    fn takes_passes(&self) -> bool {
+        false
+    }
+
+    /// Whether its snapshots are trees of files that can be listed.
+    fn is_listable(&self) -> bool {
+        true
+    }
 }
 
-/// One repository, or one set of directories.
+/// One repository, one set of directories, or what a service holds for one application.
 pub trait Source: Send + Sync {
     /// A name that is the same on every node and after a restart, with no credentials and no trailing slash.
     fn name(&self) -> &str;
@@ -31,9 +41,14 @@ pub trait Source: Send + Sync {
     /// Every warm read calls this, so it takes no lock and allocates nothing while a local source is unchanged.
     fn check(self: Arc<Self>) -> Check;
 
-    /// The state at the last check, if every check is a fetch. Those who only keep an eye on the source use this.
-    fn last_fetched(&self) -> Option<State> {
-        None
+    /// Whether every check is a fetch.
+    fn fetches(&self) -> bool {
+        false
+    }
+
+    /// Like [`Self::check`], but without such a fetch. For those who only keep an eye on the source.
+    fn glance(self: Arc<Self>) -> Check {
+        self.check()
     }
 
     /// Makes the next check read the source even if it is polled, for when a webhook says that it has changed.
@@ -48,6 +63,11 @@ pub trait Source: Send + Sync {
     /// Whether [`Self::snapshot`] finds earlier versions, also after a restart, so that callers need not hold them.
     fn keeps_history(&self) -> bool {
         false
+    }
+
+    /// Whether it finds those that are in use or recent, so that callers need not hold them either.
+    fn keeps_recent(&self) -> bool {
+        self.keeps_history()
     }
 
     /// Whether it keeps copies of its recent versions, so that [`Self::snapshot`] finds those after a restart too.
@@ -140,6 +160,11 @@ pub trait Snapshot: Send + Sync {
 
     /// The version that clients are told. Spring has none for a directory, unless one is set.
     fn public_version(&self) -> Option<&str>;
+
+    /// How a request's documents are found in it.
+    fn shape(&self) -> Shape<'_> {
+        Shape::Files
+    }
 
     /// The identity of the file at `path`, or `None` if there is no file.
     fn find(&self, path: &str) -> Result<Option<ContentId>, SourceError>;

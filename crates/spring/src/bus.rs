@@ -147,9 +147,7 @@ impl Spring {
             BusCall::Trace => return Err(Failure::denied(caller)),
         };
         let name = to.split(':').next().filter(|name| !name.contains(['*', '?']));
-        let may_ask = |name: &str| {
-            caller.may_ask(&Coordinates { name: name.into(), profiles: "default".into(), label: None }).is_ok()
-        };
+        let may_ask = |name: &str| caller.may_ask(&Coordinates::new(name, "default", None)).is_ok();
         let accepts = link.bus.accepts();
         let mut fields = Map::new();
         match kind {

@@ -76,9 +76,10 @@ impl From<ViewError> for Failure {
     fn from(error: ViewError) -> Self {
         let status = match &error {
             ViewError::Source(SourceError::NoSuchLabel(_) | SourceError::NoSuchRepository(_)) => StatusCode::NOT_FOUND,
-            ViewError::Source(SourceError::BadRequest(_)) => StatusCode::BAD_REQUEST,
+            ViewError::Source(SourceError::BadRequest(_) | SourceError::TokenMissing(_)) => StatusCode::BAD_REQUEST,
+            ViewError::Source(SourceError::TokenRefused { status: 401, .. }) => StatusCode::UNAUTHORIZED,
             ViewError::Source(SourceError::Unavailable { .. }) => StatusCode::SERVICE_UNAVAILABLE,
-            ViewError::Denied(_) => StatusCode::FORBIDDEN,
+            ViewError::Denied(_) | ViewError::Source(SourceError::TokenRefused { .. }) => StatusCode::FORBIDDEN,
             ViewError::Source(SourceError::Refused { .. }) | ViewError::Broken(_) | ViewError::Interrupted => {
                 StatusCode::INTERNAL_SERVER_ERROR
             }

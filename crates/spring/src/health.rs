@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use confluo_core::access::AuthError;
 use confluo_core::views::{View, ViewError};
-use confluo_sources::Coordinates;
+use confluo_sources::{Coordinates, SourceError};
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -65,18 +65,21 @@ impl Spring {
         wanted.extend(checks.is_empty().then_some(("app", &default)));
         let mut found = Vec::new();
         for (name, check) in wanted {
-            let at = Coordinates {
-                name: check.name.as_deref().unwrap_or(name).to_owned(),
-                profiles: check.profiles.as_deref().unwrap_or("default").to_owned(),
-                label: check.label.clone(),
-            };
+            let at = Coordinates::new(
+                check.name.as_deref().unwrap_or(name),
+                check.profiles.as_deref().unwrap_or("default"),
+                check.label.clone(),
+            );
             let mut lookup = json!({ "name": at.name, "profiles": [at.profiles], "label": at.label });
             let names = |view: &mut View<'_>| {
                 Ok::<Vec<_>, ViewError>(view.layers()?.iter().map(confluo_core::views::Layer::name).collect())
             };
-            let answer = self.views.read(at, None, names).await?;
-            if !answer.content.is_empty() {
-                lookup["sources"] = json!(answer.content);
+            match self.views.read(at, None, names).await {
+                // The server has no token of its own to look with.
+                Err(ViewError::Source(SourceError::TokenMissing(_))) => {}
+                Err(error) => return Err(error),
+                Ok(answer) if answer.content.is_empty() => {}
+                Ok(answer) => lookup["sources"] = json!(answer.content),
             }
             found.push(lookup);
         }

@@ -15,6 +15,7 @@ mod instance;
 mod merged;
 mod metrics;
 mod monitor;
+mod pass;
 mod placeholders;
 mod read;
 mod route;
@@ -111,7 +112,7 @@ impl Spring {
             && !matches!(reader, Reader::Named(_))
             && let Some(caller) = self.access.recognize(credentials, client)
         {
-            match self.answers.get(&Key::of(&head), &caller).await {
+            match self.answers.get(&self.key(&head), &caller).await {
                 Ok(answer) => return self.metrics.count(self.reply_unnamed(&answer, reader, &head, client)),
                 Err(made) => checks = Some(made),
             }
@@ -126,7 +127,7 @@ impl Spring {
                 Ok(Route::Cipher(operation)) => self.cipher(operation, &head.headers, body, &caller.await?).await,
                 Ok(Route::Inventory) => self.inventory(&caller.await?).await,
                 Ok(Route::Watch) => self.upgrade(&head, caller.await?, client),
-                Ok(Route::Poll) => self.poll(body, caller.await?, client).await,
+                Ok(Route::Poll) => self.poll(&head, body, caller.await?, client).await,
                 Ok(Route::Monitor) => self.monitor(&head.headers, body, caller.await).await,
                 Ok(Route::Bus(call)) => self.bus(call, &head, body, &caller.await?).await,
                 Err(failure) => Err(caller.await.map_or_else(Failure::from, |_| failure)),

@@ -11,6 +11,7 @@ use confluo_core::release::Pin;
 use confluo_core::views::{Answer, Checks, Equivalent, Layer, View, Weigh};
 use confluo_env::Charset;
 use confluo_protocol::watch::WATCH_HEADER;
+use confluo_sources::{Coordinates, Pass};
 use http::header::{ACCEPT_CHARSET, ETAG, IF_NONE_MATCH, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
@@ -26,6 +27,7 @@ use crate::{Reply, Spring, environment, file, merged};
 
 const HELD: HeaderName = HeaderName::from_static("x-confluo-held");
 const STALE: HeaderName = HeaderName::from_static("x-confluo-stale");
+const DEGRADED: HeaderName = HeaderName::from_static("x-confluo-degraded");
 /// Keeps the header well within what proxies and clients accept.
 const MAX_HELD_CHARS: usize = 500;
 
@@ -38,16 +40,18 @@ pub(crate) struct Key<Text = Box<str>> {
     charset: Option<Charset>,
     /// Set for an instance that has named itself, whose origins carry stamps.
     pin: Option<Pin>,
+    pass: Option<Arc<Pass>>,
 }
 
-impl<'a> Key<&'a str> {
-    pub(crate) fn of(head: &'a Parts) -> Self {
+impl Spring {
+    pub(crate) fn key<'a>(&self, head: &'a Parts) -> Key<&'a str> {
         let asked = head.headers.get(ACCEPT_CHARSET).filter(|label| !label.as_bytes().eq_ignore_ascii_case(b"utf-8"));
-        Self {
+        Key {
             target: head.uri.path_and_query().map_or("", |target| target.as_str()),
             accept: Accept::of(&head.headers),
             charset: asked.and_then(|label| label.to_str().ok()?.parse().ok()),
             pin: None,
+            pass: self.pass(&head.headers),
         }
     }
 }
@@ -55,12 +59,14 @@ impl<'a> Key<&'a str> {
 impl<Text: AsRef<str>> Hash for Key<Text> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.target.as_ref(), self.accept).hash(state);
+        self.pass.iter().for_each(|pass| pass.hash(state));
     }
 }
 
 impl Equivalent<Key> for Key<&str> {
     fn equivalent(&self, key: &Key) -> bool {
         (self.target, self.accept, self.charset, &self.pin) == (&key.target, key.accept, key.charset, &key.pin)
+            && self.pass == key.pass
     }
 }
 
@@ -103,12 +109,12 @@ impl Spring {
     ) -> Result<Reply, Failure> {
         let reader = Reader::of(&head.headers);
         let Reader::Named(id) = reader else {
-            let answer = self.answer(read, Key::of(head), caller, checks).await?;
+            let answer = self.answer(read, self.key(head), caller, checks).await?;
             return Ok(self.reply_unnamed(&answer, reader, head, client));
         };
         let (mut pin, mut is_pinned) = (self.fleet.pin(&read.at.name, Some(id)), false);
         loop {
-            let answer = self.answer(read.clone(), Key { pin: Some(pin), ..Key::of(head) }, caller, None).await?;
+            let answer = self.answer(read.clone(), Key { pin: Some(pin), ..self.key(head) }, caller, None).await?;
             let mut reply = reply(&answer, &head.headers);
             let Some((content, _)) = answer.content.tracked.as_ref().filter(|_| head.method == Method::GET) else {
                 return Ok(reply);
@@ -156,7 +162,7 @@ impl Spring {
             },
         };
         self.metrics.cold_reads.inc();
-        let Key { target, accept, charset, pin } = key;
+        let Key { target, accept, charset, pin, pass } = key;
         let (settings, keys, fleet) = (self.settings.clone(), self.keys.clone(), self.fleet.clone());
         let (key_bytes, is_named) = (target.len(), pin.is_some());
         let encode = move |view: &mut View<'_>| {
@@ -185,8 +191,10 @@ impl Spring {
             };
             encoded.map(|encoded| Encoded { key_bytes, ..encoded })
         };
-        let request = (at, pin.clone().unwrap_or_default());
-        self.answers.build(Key { target: target.into(), accept, charset, pin }, request, caller, checks, encode).await
+        let request = (Coordinates { pass: pass.clone(), ..at }, pin.clone().unwrap_or_default());
+        self.answers
+            .build(Key { target: target.into(), accept, charset, pin, pass }, request, caller, checks, encode)
+            .await
     }
 
     pub(crate) async fn inventory(&self, caller: &Caller) -> Result<Reply, Failure> {
@@ -218,6 +226,7 @@ fn reply(answer: &Answer<Encoded>, request: &HeaderMap) -> Reply {
         let text: String = format!("{}; {}", hold.rejected, hold.problem).chars().take(MAX_HELD_CHARS).collect();
         headers.extend(utf8_percent_encode(&text, CONTROLS).to_string().try_into().ok().map(|text| (HELD, text)));
     }
+    headers.extend(answer.missing.iter().map(|rank| (DEGRADED, HeaderValue::from(*rank))));
     if answer.stale {
         headers.insert(STALE, HeaderValue::from_static("true"));
     }

@@ -151,11 +151,7 @@ fn merged(file: &str, label: Option<&str>) -> Result<(Coordinates, Form), Failur
 }
 
 fn coordinates(name: &str, profiles: &str, label: Option<&str>) -> Result<Coordinates, Failure> {
-    let at = Coordinates {
-        name: name.replace(SLASH, "/"),
-        profiles: profiles.to_owned(),
-        label: label.map(|label| label.replace(SLASH, "/")),
-    };
+    let at = Coordinates::new(name.replace(SLASH, "/"), profiles, label.map(|label| label.replace(SLASH, "/")));
     confluo_core::views::validate(&at)?;
     Ok(at)
 }

@@ -10,7 +10,7 @@ use confluo_core::access::Caller;
 use confluo_core::fleet::{self, Arrival, Encoder, Fleet, Wanted, Watcher};
 use confluo_core::views::ViewError;
 use confluo_protocol::watch::{self, Config, Event, HEARTBEAT, Hello, MAX_REQUEST, Outcome, Report, Request, SILENCE};
-use confluo_sources::Coordinates;
+use confluo_sources::{Coordinates, Pass};
 use http::header::{CONNECTION, UPGRADE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
@@ -42,6 +42,7 @@ struct Guest {
     encoder: Encoder,
     caller: Caller,
     address: IpAddr,
+    pass: Option<Arc<Pass>>,
 }
 
 struct Stream {
@@ -51,8 +52,14 @@ struct Stream {
 }
 
 impl Spring {
-    fn guest(&self, caller: Caller, address: IpAddr) -> Guest {
-        Guest { fleet: self.fleet.clone(), encoder: self.encoder.clone(), caller, address }
+    fn guest(&self, head: &Parts, caller: Caller, address: IpAddr) -> Guest {
+        Guest {
+            fleet: self.fleet.clone(),
+            encoder: self.encoder.clone(),
+            caller,
+            address,
+            pass: self.pass(&head.headers),
+        }
     }
 
     pub(crate) fn upgrade(&self, head: &Parts, caller: Caller, address: IpAddr) -> Result<Reply, Failure> {
@@ -60,7 +67,7 @@ impl Spring {
         let upgrade = head.extensions.get::<OnUpgrade>().filter(|_| is_asked).cloned().ok_or_else(|| {
             Failure::new(StatusCode::UPGRADE_REQUIRED, format!("this route takes an upgrade to {}", watch::UPGRADE))
         })?;
-        let guest = self.guest(caller, address);
+        let guest = self.guest(head, caller, address);
         // It ends with the process. The client then finds another server.
         tokio::spawn(async move {
             let Ok(socket) = upgrade.await else { return };
@@ -76,9 +83,15 @@ impl Spring {
         Ok(reply)
     }
 
-    pub(crate) async fn poll(&self, body: impl RequestBody, caller: Caller, address: IpAddr) -> Result<Reply, Failure> {
+    pub(crate) async fn poll(
+        &self,
+        head: &Parts,
+        body: impl RequestBody,
+        caller: Caller,
+        address: IpAddr,
+    ) -> Result<Reply, Failure> {
         let hello = serde_json::from_slice(&body::receive(body, MAX_REQUEST).await?).map_err(Failure::bad_request)?;
-        let mut watcher = self.guest(caller, address).admit(hello, true).await?;
+        let mut watcher = self.guest(head, caller, address).admit(hello, true).await?;
         let message = match self.stopping.run_until_cancelled(timeout(HEARTBEAT, watcher.next())).await {
             Some(Ok(next)) => config(&*next?),
             Some(Err(_)) => line(&Event::Ping),
@@ -92,7 +105,7 @@ impl Guest {
     async fn admit(self, Hello { instance, views, labels, reports }: Hello, polls: bool) -> Result<Watcher, Failure> {
         let labels = labels.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         let about = Arrival { address: self.address.to_string().into(), labels, actuator: None };
-        let at = |watch::View { name, profiles, label }| Coordinates { name, profiles, label };
+        let at = |watch::View { name, profiles, label }| Coordinates { name, profiles, label, pass: self.pass.clone() };
         let views = views.into_iter().map(at).collect();
         let mut watcher = self.fleet.watch(self.caller, &instance, about, views, &self.encoder, polls).await?;
         reports.iter().filter_map(report).for_each(|report| watcher.recall(report));

@@ -78,6 +78,21 @@ impl Store {
         Ok(self.range(key, None, None, 1).await?.records.pop().filter(|record| record.key == key))
     }
 
+    /// The random bytes under `key`, which the first caller on any node makes.
+    pub async fn random_key(&self, key: &str) -> Result<[u8; 16], StoreError> {
+        loop {
+            if let Some(record) = self.get(key).await? {
+                return record.value[..].try_into().map_err(|_| StoreError::Corrupt(format!("{key} is not 16 bytes")));
+            }
+            let mut bytes = [0; 16];
+            getrandom::fill(&mut bytes).expect("the system has random numbers");
+            match self.commit(Proposal::new().expect(key, None).put(key, bytes.to_vec())).await {
+                Ok(_) | Err(StoreError::Conflict { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
     /// All records under `prefix`, at one revision.
     pub async fn scan(&self, prefix: &str) -> Result<Page, StoreError> {
         view::scan(&*self.0.driver, prefix, None).await

@@ -1,5 +1,7 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
+pub(crate) mod backends;
+mod cluster;
 mod delivery;
 mod git;
 mod library;
@@ -89,7 +91,8 @@ pub(crate) fn same<A: PartialEq<B> + std::fmt::Debug, B: std::fmt::Debug>(got: A
 }
 
 pub(crate) fn run(options: &Options) -> Result<bool> {
-    let suites = select(SUITES, &options.suites)?;
+    let all = [SUITES, backends::SUITES, cluster::SUITES].concat();
+    let suites = select(&all, &options.suites)?;
     let binary = confluo::binary(options.binary.as_deref(), "dev")?;
     let mut checks = Checks { binary, seed: options.seed, kills: options.kills, passed: 0, failed: 0 };
     for (name, suite) in suites {

@@ -6,7 +6,9 @@ use confluo_env::Environment;
 use rdkafka::ClientConfig;
 
 use super::Kafka;
-use crate::{Broker, BusError, tls};
+use confluo_cipher::pem;
+
+use crate::{Broker, BusError};
 
 const BINDER: &str = "spring.cloud.stream.kafka.binder";
 /// Boot's names under `spring.kafka`, and the client's.
@@ -51,10 +53,10 @@ fn config(environment: &Environment) -> Result<ClientConfig, BusError> {
                 config.set("sasl.username", user).set("sasl.password", password)
             }
             "ssl.truststore.location" => {
-                config.set("ssl.ca.pem", tls::trusted(value, get("ssl.truststore.password")).map_err(invalid(key))?)
+                config.set("ssl.ca.pem", pem::trusted(value, get("ssl.truststore.password")).map_err(invalid(key))?)
             }
             "ssl.keystore.location" => {
-                let identity = tls::identity(value, get("ssl.keystore.password"), get("ssl.key.password"));
+                let identity = pem::identity(value, get("ssl.keystore.password"), get("ssl.key.password"));
                 let (chain, private) = identity.map_err(invalid(key))?;
                 config.set("ssl.certificate.pem", chain).set("ssl.key.pem", private)
             }

@@ -69,13 +69,9 @@ fn property(raw: &RawValue) -> serde_json::Result<Property> {
         true => serde_json::from_str(raw.get()).unwrap_or(Placed { value: raw, origin: None }),
         false => Placed { value: raw, origin: None },
     };
-    let value = match value.get() {
-        "null" => Value::from(""),
-        flag @ ("true" | "false") => Value::Bool(flag == "true"),
-        text if text.starts_with('"') => serde_json::from_str::<String>(text)?.into(),
-        text if text.starts_with(['{', '[']) => text.into(),
-        text if text.contains(['.', 'e', 'E']) => text.parse().map_or_else(|_| text.into(), Value::Float),
-        text => text.parse().map_or_else(|_| Value::BigInt(text.into()), Value::Int),
+    let value = match Value::from_json(value)? {
+        nested @ Value::Json(_) => nested.to_string().into(),
+        scalar => scalar,
     };
     let position = origin.and_then(|origin| {
         let mut numbers = origin.rsplit(':').map(|number| number.parse().ok());

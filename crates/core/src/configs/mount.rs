@@ -181,7 +181,7 @@ impl Mounted {
     /// Reads the files that have changed. Blocks.
     fn read(&self) -> Result<Content, SourceError> {
         let Mount { namespace, source, label, .. } = &self.mount;
-        let at = Coordinates { name: "application".into(), profiles: "default".into(), label: label.clone() };
+        let at = Coordinates::new("application", "default", label.clone());
         let head = source.heads(&at)?.pop().ok_or_else(|| self.unavailable("it has no label"))?;
         let snapshot = &*head.snapshot;
         let folders = source.locations(snapshot, &at, &head.label)?;

@@ -31,7 +31,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use confluo_store::{Proposal, Store, StoreError};
+use confluo_store::{Store, StoreError};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -56,6 +56,7 @@ pub use self::watcher::{Outcome, Report, WatchError, Watcher};
 use crate::configs::Configs;
 use crate::views::{View, Views};
 
+/// Kept in the store, so that a digest means the same after a restart and on every node.
 const KEY: &str = "fleet/key";
 /// How often what is long gone is forgotten, and a reader known only by address is noted anew.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -97,7 +98,7 @@ impl Fleet {
             settings,
             views,
             configs,
-            digester: Digester::new(key(store).await?),
+            digester: Digester::new(store.random_key(KEY).await?),
             roster: Roster::default(),
             topics: Topics::default(),
             feeds: Feeds::default(),
@@ -142,21 +143,6 @@ impl Fleet {
     fn changed(&self, key: &Arc<InstanceKey>) {
         if key.protocol == Protocol::Spring {
             self.unsaved.store(true, Ordering::Relaxed);
-        }
-    }
-}
-
-/// Kept in the store, so that a digest means the same after a restart and on every node.
-async fn key(store: &Store) -> Result<[u8; 16], StoreError> {
-    loop {
-        if let Some(record) = store.get(KEY).await? {
-            return record.value[..].try_into().map_err(|_| StoreError::Corrupt(format!("{KEY} is not 16 bytes")));
-        }
-        let mut key = [0; 16];
-        getrandom::fill(&mut key).expect("the system has random numbers");
-        match store.commit(Proposal::new().expect(KEY, None).put(KEY, key.to_vec())).await {
-            Ok(_) | Err(StoreError::Conflict { .. }) => {}
-            Err(error) => return Err(error),
         }
     }
 }

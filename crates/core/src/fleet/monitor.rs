@@ -13,10 +13,12 @@ use tokio::time::{Instant, sleep};
 
 use super::Fleet;
 use super::topic::Topic;
-use crate::views::{Checks, glance};
+use crate::views::Checks;
 
 /// A look at an unchanged source costs a microsecond, so this is as short as idle wake-ups allow.
 const GLANCE_EVERY: Duration = Duration::from_millis(25);
+/// With more sources than this, as a database has one for each application, they are looked at less often.
+const QUICKLY_GLANCED: usize = 16;
 /// The topics that are read at once, which leaves threads for requests.
 const READERS: usize = 4;
 
@@ -91,19 +93,20 @@ impl Fleet {
     async fn follow(self: Arc<Self>, feed: Arc<Feed>) {
         let (mut last, mut polled) = (None, Instant::now());
         loop {
-            sleep(GLANCE_EVERY).await;
+            let crowding = (self.feeds.0.lock().len() / QUICKLY_GLANCED).max(1) as u32;
+            sleep((GLANCE_EVERY * crowding).min(self.settings.poll.max(GLANCE_EVERY))).await;
             let is_due = polled.elapsed() >= self.settings.poll;
             let Some(source) = feed.source.upgrade() else { break };
             if is_due {
                 if self.retire(&feed) {
                     return;
                 }
-                if source.last_fetched().is_some() && feed.topics().iter().any(|topic| self.is_awaited(topic)) {
+                if source.fetches() && feed.topics().iter().any(|topic| self.is_awaited(topic)) {
                     _ = source.clone().check().state().await;
                 }
                 polled = Instant::now();
             }
-            let state = Some(glance(source).await);
+            let state = Some(source.glance().state().await);
             if feed.grown.swap(false, Ordering::AcqRel) || is_due || state != last {
                 last = state;
                 self.update_all(feed.topics()).await;

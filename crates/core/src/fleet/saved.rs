@@ -94,7 +94,7 @@ impl Fleet {
         }
         let Some(instance) = self.admit(key, named, || Arrival { address, labels, actuator }) else { return };
         let content = |(profiles, digest, version)| {
-            let at = Coordinates { name: application.to_string(), profiles, label: label.clone() };
+            let at = Coordinates::new(application.to_string(), profiles, label.clone());
             Arc::new(Content { at, digest, version, pin: Pin::default(), units: Vec::new(), layers: None })
         };
         let (now, now_ms) = (Instant::now(), confluo_store::now_ms());

@@ -11,6 +11,7 @@ use confluo_env::{Charset, Document, Format, ParseError, ParsedFile, Property};
 use confluo_sources::{ContentId, Snapshot, SourceError};
 use secrecy::ExposeSecret;
 
+use super::documents::REFERENCE;
 use crate::cache::{self, Cache, Weigh};
 use crate::rules::{Policies, Schema};
 
@@ -28,12 +29,16 @@ pub(crate) struct ConfigFile {
 pub(crate) struct Secrets {
     pub(crate) keys: HashSet<CompactString>,
     pub(crate) failure: Option<ParseError>,
+    pub(super) has_references: bool,
 }
 
 impl ConfigFile {
     /// Without `keys`, cipher text stays as it is.
     pub(crate) fn new(parsed: ParsedFile, keys: Option<&Keys>) -> Self {
-        let mut secrets = vec![Secrets::default(); parsed.documents().len()];
+        let is_reference =
+            |(_, it): (&str, &Property)| it.value.as_str().is_some_and(|text| text.starts_with(REFERENCE));
+        let of = |it: &Document| Secrets { has_references: it.iter().any(is_reference), ..Secrets::default() };
+        let mut secrets: Vec<_> = parsed.documents().iter().map(of).collect();
         let has_secrets = |document: &Document| document.iter().any(|(_, property)| cipher_text(property).is_some());
         let Some(keys) = keys.filter(|_| parsed.documents().iter().any(has_secrets)) else {
             return Self { parsed, secrets };
@@ -56,6 +61,21 @@ impl ConfigFile {
             })
         });
         Self { parsed, secrets }
+    }
+
+    /// A copy in which the values of one document that `look_up` has a secret for are that secret.
+    pub(super) fn with_secrets<E>(
+        &self,
+        document: usize,
+        look_up: impl Fn(&str, &Property) -> Result<Option<String>, E>,
+    ) -> Result<Self, E> {
+        let mut secrets = self.secrets.clone();
+        let parsed = self.parsed.with_values(|index, key, property| {
+            let secret = if index == document { look_up(key, property)? } else { None };
+            secrets[index].keys.extend(secret.iter().map(|_| key.into()));
+            Ok(secret.map(|secret| Property::new(secret, property.position)))
+        })?;
+        Ok(Self { parsed, secrets })
     }
 
     pub(crate) fn secrets(&self, document: usize) -> &Secrets {
@@ -141,6 +161,19 @@ impl FileCache {
         let Some(id) = snapshot.find(path)? else { return Ok(None) };
         let open = || Ok(self.open(format, &existing(snapshot, path)?));
         self.files.get_or_insert_with(&(id, format), open).map(Some)
+    }
+
+    /// A service's document, decrypted once for each content.
+    pub(super) fn of_record(&self, id: ContentId, document: Document, is_secret: bool) -> FileHandle {
+        if let Some(Ok(known)) = self.files.get(&(id, Format::Json)) {
+            return known;
+        }
+        let keys: Vec<_> = document.iter().filter(|_| is_secret).map(|(key, _)| key.into()).collect();
+        let mut file = ConfigFile::new(vec![document].into(), self.keys.as_deref());
+        file.secrets[0].keys.extend(keys);
+        let file = FileHandle(Arc::new(file));
+        self.files.insert((id, Format::Json), Ok(file.clone()));
+        file
     }
 
     fn open(&self, format: Format, bytes: &[u8]) -> Outcome {

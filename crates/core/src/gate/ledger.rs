@@ -54,7 +54,7 @@ pub(crate) struct Ticket(u64);
 #[derive(Clone)]
 pub(super) struct Kept {
     pub(super) version: Arc<str>,
-    /// Only where the source has no history of its own.
+    /// Only where the source does not keep it.
     snapshot: Option<Arc<dyn Snapshot>>,
     outlives_process: bool,
 }
@@ -63,7 +63,7 @@ impl Kept {
     pub(super) fn new(source: &dyn Source, snapshot: &Arc<dyn Snapshot>) -> Self {
         Self {
             version: snapshot.version().into(),
-            snapshot: (!source.keeps_history()).then(|| snapshot.clone()),
+            snapshot: (!source.keeps_recent()).then(|| snapshot.clone()),
             outlives_process: source.keeps_history() || source.keeps_copies(),
         }
     }

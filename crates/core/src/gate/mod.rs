@@ -4,6 +4,7 @@
 //! version. A unit is judged when it is first asked for after a change, which keeps the cost of a commit
 //! independent of the number of applications.
 
+mod documents;
 mod files;
 mod ledger;
 mod reader;
@@ -14,14 +15,15 @@ mod steer;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use confluo_env::import::{Files, Platform, Resolved};
-use confluo_sources::{Coordinates, Head, Snapshot, Source};
+use confluo_env::import::{Files, Platform};
+use confluo_sources::{Coordinates, Head, Shape, Snapshot, Source, SourceError};
 
+pub(crate) use self::documents::{Choice, Documents};
 pub(crate) use self::files::{ConfigFile, FileCache, FileHandle};
 pub use self::ledger::Hold;
 use self::ledger::{Kept, Standing, TrackId};
 pub(crate) use self::ledger::{Ledger, Ticket};
-pub(crate) use self::reader::{Reader, SHARED};
+pub(crate) use self::reader::{Folders, Part, Reader, SHARED};
 pub(crate) use self::saved::Saver;
 pub(crate) use self::steer::Past;
 use crate::release::Pin;
@@ -33,9 +35,9 @@ use crate::views::ViewError;
 pub(crate) struct Release {
     pub(crate) label: String,
     pub(crate) snapshot: Arc<dyn Snapshot>,
-    pub(crate) folders: Vec<String>,
+    pub(crate) folders: Folders,
     /// An error here fails only the answers that need the documents.
-    pub(crate) documents: Result<Resolved<FileHandle>, ViewError>,
+    pub(crate) documents: Result<Documents, ViewError>,
     /// Set if `snapshot` is not what the label points at.
     pub(crate) hold: Option<Arc<Hold>>,
     /// Set if rollouts or a rollback decide the version.
@@ -97,7 +99,7 @@ impl Gate {
         let (track, unit, _, good) = judge.good(ticket)?;
         if unit != at.name || head.exact {
             let cause = format!("{} has no files of its own on a branch, tag or folder of that name", at.name);
-            return Err(confluo_sources::SourceError::BadRequest(cause).into());
+            return Err(SourceError::BadRequest(cause).into());
         }
         judge.past(&track, &unit, &good, to)
     }
@@ -120,6 +122,10 @@ impl Judge<'_> {
     fn good(&self, ticket: Ticket) -> Result<(TrackId, String, Standing, Release), ViewError> {
         let Self { gate, source, head, at } = *self;
         let newest = self.read(head.snapshot.clone(), None)?;
+        // What the caller may not read now, no earlier version may give it.
+        if let Err(refusal @ ViewError::Source(SourceError::TokenRefused { .. })) = newest.documents {
+            return Err(refusal);
+        }
         let track = gate.observe(source, head, at, ticket);
         let unit = self.unit(&track, &newest.folders)?;
         let standing = gate.ledger.standing(&track, &unit, head.snapshot.version());
@@ -138,7 +144,7 @@ impl Judge<'_> {
                 let documents = reader.passed(self.at, &folders);
                 (folders, documents)
             }
-            Err(broken @ ViewError::Broken(_)) => (Vec::new(), Err(broken)),
+            Err(broken @ ViewError::Broken(_)) => (Folders::default(), Err(broken)),
             Err(other) => return Err(other),
         };
         Ok(Release { label: self.head.label.clone(), snapshot, folders, documents, hold, unit: None })
@@ -146,12 +152,12 @@ impl Judge<'_> {
 
     /// The requested names that have files or rules of their own. All other names share one unit, so that a flood of
     /// invented ones leaves no trace.
-    fn unit(&self, track: &TrackId, folders: &[String]) -> Result<String, ViewError> {
+    fn unit(&self, track: &TrackId, folders: &Folders) -> Result<String, ViewError> {
         let reader = self.reader(&*self.head.snapshot);
         let mut own = Vec::new();
         for name in self.at.names().filter(|name| *name != SHARED) {
             if self.gate.ledger.has_unit(track, name)
-                || !reader.own_files(name, folders)?.is_empty()
+                || reader.has_own(name, folders)?
                 || reader.has_rules(name, folders)
             {
                 own.push(name);
@@ -211,8 +217,7 @@ impl Judge<'_> {
     }
 
     fn exists(&self, release: &Release, unit: &str) -> Result<bool, ViewError> {
-        let lacks_files =
-            |snapshot, name| Ok::<_, ViewError>(self.reader(snapshot).own_files(name, &release.folders)?.is_empty());
+        let lacks_files = |snapshot, name| Ok::<_, ViewError>(!self.reader(snapshot).has_own(name, &release.folders)?);
         for name in unit.split(',').filter(|name| *name != SHARED) {
             // One that has only rules lives on the shared files in every version.
             let has_only_rules = || {
@@ -238,19 +243,21 @@ impl Judge<'_> {
                 failures.push(Failure { subject: subject.to_owned(), problem });
                 Ok(())
             }
+            // A service may let some profiles be read and not others. Only a request for those fails.
+            Some(ViewError::Source(_)) if !matches!(release.snapshot.shape(), Shape::Files) => Ok(()),
             Some(outage) => Err(outage),
             None => Ok(()),
         };
         note(&self.at.profiles, release.documents.as_ref().err().cloned())?;
         for profiles in profiles.iter().filter(|profiles| **profiles != self.at.profiles) {
-            let at = Coordinates { name: unit.to_owned(), profiles: profiles.clone(), label: self.at.label.clone() };
+            let at = self.at.with(unit, profiles);
             note(profiles, reader.folders(&at).and_then(|folders| reader.passed(&at, &folders)).err())?;
         }
         let mut guessed = std::collections::BTreeSet::new();
-        for name in unit.split(',').filter(|name| *name != SHARED) {
-            for file in reader.own_files(name, &release.folders)? {
-                if !self.is_claimed(name, &file.stem) {
-                    note(&file.path, reader.load(&file.path, file.format).err())?;
+        for Part { reader, folders, .. } in reader.parts(&release.folders) {
+            for name in unit.split(',').filter(|name| *name != SHARED) {
+                for file in reader.own_files(name, folders)?.iter().filter(|it| !self.is_claimed(name, &it.stem)) {
+                    note(&reader.source.describe(&file.path), reader.load(&file.path, file.format).err())?;
                     guessed.extend(profile_of(&file.stem, name).or(profile_of(&file.stem, SHARED)).map(str::to_owned));
                 }
             }
@@ -260,8 +267,8 @@ impl Judge<'_> {
             guessed.insert("default".to_owned());
             let is_whole = guessed.len() == 1 && profiles.iter().chain([&self.at.profiles]).all(|it| it == "default");
             for profiles in guessed {
-                let at = Coordinates { name: unit.to_owned(), profiles, label: self.at.label.clone() };
-                let check = |folders: Vec<_>| reader.violations(&at, &folders, &reader.documents(&at, &folders)?);
+                let at = self.at.with(unit, profiles);
+                let check = |folders: Folders| reader.violations(&at, &folders, &reader.documents(&at, &folders)?);
                 for violation in reader.folders(&at).and_then(check).unwrap_or_default() {
                     let subject = format!("{} {}", at.profiles, violation.key);
                     let counts = is_whole || !violation.is_absence;

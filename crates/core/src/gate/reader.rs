@@ -1,8 +1,8 @@
 //! Reads one version of a source the way a request would.
 
 use confluo_env::Format;
-use confluo_env::import::{self, Entry, Files, ImportError, Invalid, Request, Resolved};
-use confluo_sources::{Coordinates, Snapshot, Source, SourceError};
+use confluo_env::import::{Entry, Files};
+use confluo_sources::{Coordinates, Members, Shape, Snapshot, Source, SourceError};
 
 use super::{FileHandle, Gate};
 use crate::views::ViewError;
@@ -18,6 +18,17 @@ pub(crate) struct Reader<'a> {
     pub(crate) label: &'a str,
 }
 
+/// The folders to search in each part of a snapshot, weakest first, by the part's place.
+#[derive(Default)]
+pub(crate) struct Folders(Vec<((usize, usize), Vec<String>)>);
+
+/// A member of a composite, or the whole of any other source.
+pub(crate) struct Part<'a> {
+    pub(crate) reader: Reader<'a>,
+    pub(crate) folders: &'a [String],
+    pub(super) rank: usize,
+}
+
 /// A file that is named after an application, or lies in a folder that is.
 pub(crate) struct OwnFile {
     pub(crate) path: String,
@@ -26,34 +37,46 @@ pub(crate) struct OwnFile {
     pub(crate) stem: String,
 }
 
-impl Reader<'_> {
-    pub(crate) fn folders(&self, at: &Coordinates) -> Result<Vec<String>, ViewError> {
-        self.source.locations(self.snapshot, at, self.label).map_err(|error| self.failure(error))
+impl<'a> Reader<'a> {
+    pub(super) fn members(&self) -> Option<&'a Members> {
+        if let Shape::Members(members) = self.snapshot.shape() { Some(members) } else { None }
     }
 
-    /// The documents that a request gets, strongest first.
-    pub(crate) fn documents(&self, at: &Coordinates, folders: &[String]) -> Result<Resolved<FileHandle>, ViewError> {
-        let names: Vec<&str> = at.names().collect();
-        let profiles: Vec<&str> = at.profile_list().collect();
-        let folders: Vec<&str> = folders.iter().map(String::as_str).collect();
-        let request = Request { names: &names, profiles: &profiles, folders: &folders, platform: self.gate.platform };
-        let resolved = import::for_request(self, &request).map_err(|error| match error {
-            ImportError::Files(error) => error,
-            ImportError::Invalid(Invalid { path: None, cause, .. }) => SourceError::BadRequest(cause).into(),
-            ImportError::Invalid(Invalid { path: Some(path), position, cause }) => {
-                ViewError::Broken(Invalid { path: Some(self.source.describe(&path)), position, cause }.to_string())
-            }
-        })?;
-        for document in &resolved.sources {
-            if let Some(failure) = &document.file.0.secrets(document.index).failure {
-                return Err(ViewError::Broken(failure.in_file(&self.source.describe(&document.path))));
+    /// Strongest first.
+    fn readers(&self) -> Vec<((usize, usize), Self)> {
+        let Some(members) = self.members() else { return vec![((0, 0), *self)] };
+        let readers = members.present.iter().map(|member| {
+            let (source, snapshot, label) = (&*member.source, &*member.head.snapshot, &member.head.label);
+            (member.place, Self { gate: self.gate, source, snapshot, label })
+        });
+        readers.collect()
+    }
+
+    pub(crate) fn parts(&self, folders: &'a Folders) -> Vec<Part<'a>> {
+        let of = |place| folders.0.iter().find(|(it, _)| *it == place).map_or(&[][..], |(_, folders)| folders);
+        self.readers().into_iter().map(|(place, reader)| Part { reader, folders: of(place), rank: place.0 }).collect()
+    }
+
+    pub(crate) fn folders(&self, at: &Coordinates) -> Result<Folders, ViewError> {
+        let of = |(place, it): (_, Self)| {
+            Ok((place, it.source.locations(it.snapshot, at, it.label).map_err(|error| it.failure(error))?))
+        };
+        self.readers().into_iter().map(of).collect::<Result<_, _>>().map(Folders)
+    }
+
+    /// Whether anything is stored for `name` alone.
+    pub(super) fn has_own(&self, name: &str, folders: &Folders) -> Result<bool, ViewError> {
+        for Part { reader, folders, .. } in self.parts(folders) {
+            let has_records = matches!(reader.snapshot.shape(), Shape::Records(records) if records.has_own(name));
+            if has_records || !reader.own_files(name, folders)?.is_empty() {
+                return Ok(true);
             }
         }
-        Ok(resolved)
+        Ok(false)
     }
 
     /// The files in `folders` that some profile of `name` would read, and no other application's would.
-    pub(crate) fn own_files(&self, name: &str, folders: &[String]) -> Result<Vec<OwnFile>, ViewError> {
+    pub(super) fn own_files(&self, name: &str, folders: &[String]) -> Result<Vec<OwnFile>, ViewError> {
         let (subfolder, base) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
         let mut files = Vec::new();
         for folder in folders {

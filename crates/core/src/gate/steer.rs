@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use confluo_env::Value;
-use confluo_sources::{Coordinates, Snapshot, SourceError};
+use confluo_sources::{Snapshot, SourceError};
 use foldhash::HashMap;
 
 use super::ledger::{Standing, TrackId};
@@ -130,10 +130,12 @@ impl Judge<'_> {
         profiles: &str,
         snapshot: &dyn Snapshot,
     ) -> Result<(Option<Values>, Vec<String>), ViewError> {
-        let at = Coordinates { name: name.to_owned(), profiles: profiles.to_owned(), label: self.at.label.clone() };
+        let at = self.at.with(name, profiles);
         let reader = self.reader(snapshot);
         let documents = match reader.folders(&at).and_then(|folders| reader.documents(&at, &folders)) {
-            Err(ViewError::Broken(_)) => return Ok((None, Vec::new())),
+            Err(ViewError::Broken(_) | ViewError::Source(SourceError::TokenRefused { .. })) => {
+                return Ok((None, Vec::new()));
+            }
             documents => documents?,
         };
         let mut values = Values::default();

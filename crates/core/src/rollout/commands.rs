@@ -138,7 +138,7 @@ impl Rollouts {
             Target::Config(key) => return self.roll_back_key(key, to.as_deref(), revert, actor).await,
             Target::Application(name, label) => (name, label),
         };
-        let (source, past) = self.views.past(Coordinates { name, profiles: "default".into(), label }, to).await?;
+        let (source, past) = self.views.past(Coordinates::new(name, "default", label), to).await?;
         let (unit, from, to) = (past.unit.clone(), past.good.clone(), Arc::<str>::from(past.target.version()));
         self.go_back(Line::new(unit.clone(), from.clone()), to.clone(), actor).await?;
         let files = if revert || self.views.is_stored() { past.paths.clone() } else { Vec::new() };

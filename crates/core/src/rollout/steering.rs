@@ -89,13 +89,7 @@ impl Steering {
 
     /// A request for each application that has a rollout under way or a blocked version.
     pub(crate) fn busy_applications(&self) -> Vec<Coordinates> {
-        let request = |Line { unit, .. }| {
-            Some(Coordinates {
-                name: unit.name().into(),
-                profiles: "default".into(),
-                label: Some(unit.label()?.into()),
-            })
-        };
+        let request = |Line { unit, .. }| Some(Coordinates::new(unit.name(), "default", Some(unit.label()?.into())));
         self.lines(Line::is_busy).into_iter().filter_map(request).collect()
     }
 

@@ -23,6 +23,8 @@ pub struct Answer<T> {
     pub hold: Option<Arc<Hold>>,
     /// The source could not be reached, so this is its last known content.
     pub stale: bool,
+    /// The ranks, from 0, of the members of a composite that failed and are left out.
+    pub missing: Vec<usize>,
     pub(super) at: Coordinates,
     pub(super) basis: Checks,
     /// How far rollouts had steered.

@@ -18,7 +18,7 @@ impl Checks {
         if let Some((_, state)) = known {
             return state.clone();
         }
-        let state = if self.glancing { glance(source.clone()).await } else { source.clone().check().state().await };
+        let state = if self.glancing { source.clone().glance() } else { source.clone().check() }.state().await;
         self.made.push((Arc::downgrade(source), state.clone()));
         state
     }
@@ -41,7 +41,7 @@ impl Checks {
         let mut now = Vec::with_capacity(self.made.len());
         for (source, _) in &self.made {
             if let Some(alive) = source.upgrade() {
-                now.push((source.clone(), glance(alive).await));
+                now.push((source.clone(), alive.glance().state().await));
             }
         }
         Self { made: now, glancing: true }
@@ -54,13 +54,5 @@ impl Checks {
     pub(crate) fn same_as(&self, other: &Self) -> bool {
         self.made.len() == other.made.len()
             && self.made.iter().zip(&other.made).all(|(a, b)| a.0.ptr_eq(&b.0) && a.1 == b.1)
-    }
-}
-
-/// A source's state, without the fetch that a request would cause.
-pub(crate) async fn glance(source: Arc<dyn Source>) -> Result<State, SourceError> {
-    match source.last_fetched() {
-        Some(state) => Ok(state),
-        None => source.check().state().await,
     }
 }

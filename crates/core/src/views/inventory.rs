@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use confluo_env::import::Files;
 use confluo_env::{Format, profile};
+use confluo_sources::{Shape, SourceError};
 
 use super::{Answer, View, ViewError, Views, shared_coordinates, validate_path};
 use crate::access::Caller;
-use crate::gate::{Reader, SHARED};
+use crate::gate::{Part, Reader, SHARED};
 
 /// Links can make a tree endless.
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -41,12 +42,15 @@ pub(super) fn inventory(view: &View<'_>) -> Result<Inventory, ViewError> {
 
 fn files(view: &View<'_>) -> Result<Vec<File>, ViewError> {
     let (mut files, mut seen) = (Vec::new(), 0);
-    for release in view.releases {
-        let reader = view.reader(release);
+    let parts: Vec<_> = view.releases.iter().flat_map(|release| view.reader(release).parts(&release.folders)).collect();
+    if parts.iter().all(|part| !matches!(part.reader.snapshot.shape(), Shape::Files)) {
+        return Err(SourceError::BadRequest("this back end cannot list its applications; name them".into()).into());
+    }
+    for Part { reader, folders, .. } in parts {
         // With several search locations, the root itself cannot be listed.
-        let mut folders = BTreeSet::from_iter(release.folders.iter().cloned().chain([String::new()]));
+        let mut folders = BTreeSet::from_iter(folders.iter().cloned().chain([String::new()]));
         while let Some(folder) = folders.pop_first().filter(|_| seen < MAX_ENTRIES) {
-            for entry in release.snapshot.list(&folder, "")?.iter().inspect(|_| seen += 1) {
+            for entry in reader.snapshot.list(&folder, "")?.iter().inspect(|_| seen += 1) {
                 let path = format!("{folder}{}", entry.name);
                 if entry.name.starts_with('.') {
                     continue;
@@ -54,7 +58,7 @@ fn files(view: &View<'_>) -> Result<Vec<File>, ViewError> {
                     folders.insert(path + "/");
                 } else if let Some((stem, _)) = entry.name.rsplit_once('.')
                     && let Some(format) = Format::from_path(&path)
-                    && (format != Format::Xml || is_properties(&release.snapshot.read(&path)?.unwrap_or_default()))
+                    && (format != Format::Xml || is_properties(&reader.snapshot.read(&path)?.unwrap_or_default()))
                 {
                     let folder = folder.rsplit('/').nth(1).map(str::to_owned);
                     files.push(File { folder, stem: stem.to_owned(), profiles: activating(&reader, &path, format) });

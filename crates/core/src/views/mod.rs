@@ -26,7 +26,6 @@ use tokio::sync::Semaphore;
 
 pub use self::answers::{Answer, Answers};
 pub use self::checks::Checks;
-pub(crate) use self::checks::glance;
 pub use self::error::ViewError;
 pub use self::explain::{Candidate, Explained, Explanation};
 pub use self::inventory::Inventory;
@@ -89,6 +88,7 @@ pub struct Views {
     gate: Gate,
     saver: Saver,
     stored: bool,
+    takes_passes: bool,
     /// Bounds the threads that cold reads take.
     workers: Arc<Semaphore>,
 }
@@ -118,6 +118,7 @@ impl Views {
         let saver = Saver::open(store, &ledger).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Self {
+            takes_passes: backend.takes_passes(),
             backend,
             access,
             stored: settings.stored,
@@ -215,6 +216,11 @@ impl Views {
     /// Whether the back end is the built-in store.
     pub fn is_stored(&self) -> bool {
         self.stored
+    }
+
+    /// Whether answers depend on what a request carries for the back end.
+    pub fn takes_passes(&self) -> bool {
+        self.takes_passes
     }
 
     /// Refuses a request that is malformed, or that the caller may not make whatever the files are.
@@ -326,6 +332,7 @@ impl Views {
             content,
             hold,
             stale,
+            missing: view.missing(),
             at,
             basis,
             epoch,
@@ -363,5 +370,5 @@ impl Views {
 
 /// A request for the shared files on the default label.
 pub fn shared_coordinates() -> Coordinates {
-    Coordinates { name: SHARED.into(), profiles: "default".into(), label: None }
+    Coordinates::new(SHARED, "default", None)
 }

@@ -63,14 +63,14 @@ impl Inspector {
 
     /// `is_whole` says that an instance may run with this profile alone, so that it must have every required key.
     pub fn inspect(&self, name: &str, profile: &str, is_whole: bool) -> Result<Inspected, ViewError> {
-        let at = Coordinates { name: name.to_owned(), profiles: profile.to_owned(), label: None };
+        let at = Coordinates::new(name, profile, None);
         let Self { gate, source, head } = self;
         let reader = Reader { gate, source: &**source, snapshot: &*head.snapshot, label: &head.label };
         let mut inspected = Inspected::default();
         let read = reader.folders(&at).and_then(|folders| {
             let documents = reader.documents(&at, &folders)?;
             for source in &documents.sources {
-                let document = (self.source.describe(&source.path), source.index);
+                let document = (source.name.clone(), source.index);
                 for (key, property) in source.document().iter() {
                     let text = property.value.to_text().into_owned();
                     let is_secret =

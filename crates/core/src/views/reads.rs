@@ -1,11 +1,10 @@
 //! The files that went into an answer, so that rights can follow the content.
 
 use compact_str::CompactString;
-use confluo_env::import::Resolved;
-use confluo_sources::Coordinates;
+use confluo_sources::{Coordinates, Shape};
 
 use crate::access::{FileRead, Reading, Selected};
-use crate::gate::{FileHandle, Release, SHARED};
+use crate::gate::{Choice, Documents, Release, SHARED};
 
 pub(super) struct Reads {
     names: Vec<CompactString>,
@@ -29,28 +28,30 @@ impl Reads {
         Self {
             names: at.names().map(Into::into).collect(),
             profiles: at.profile_list().map(Into::into).collect(),
-            labels: releases.iter().flat_map(|release| release.label.split(',')).map(Into::into).collect(),
+            labels: releases.iter().flat_map(labels).flat_map(|label| label.split(',')).map(Into::into).collect(),
             files: Vec::new(),
             stored,
         }
     }
 
-    pub(super) fn add_documents(&mut self, release: &Release, documents: &Resolved<FileHandle>) {
+    pub(super) fn add_documents(&mut self, documents: &Documents) {
         for profile in &documents.profiles {
             if !self.profiles.contains(profile) {
                 self.profiles.push(profile.clone());
             }
         }
         for source in &documents.sources {
-            let searched = release.folders.iter().any(|folder| *folder == source.location);
-            let file = source.path.strip_prefix(source.location.as_str()).filter(|_| searched);
-            let chosen_by = file.and_then(|file| self.chooser(file.rsplit_once('.')?.0));
-            self.files.push(File { path: source.path.clone(), label: release.label.as_str().into(), chosen_by });
+            let chosen_by = match &source.choice {
+                Choice::Stem(stem) => self.chooser(stem),
+                Choice::Named(name, profile) => Some((name.clone(), profile.clone())),
+                Choice::Path => None,
+            };
+            self.files.push(File { path: source.path.clone(), label: source.label.clone(), chosen_by });
         }
     }
 
-    pub(super) fn add_file(&mut self, release: &Release, path: &str) {
-        self.files.push(File { path: path.into(), label: release.label.as_str().into(), chosen_by: None });
+    pub(super) fn add_file(&mut self, label: &str, path: &str) {
+        self.files.push(File { path: path.into(), label: label.into(), chosen_by: None });
     }
 
     fn chooser(&self, stem: &str) -> Option<(CompactString, Option<CompactString>)> {
@@ -86,5 +87,13 @@ impl Reads {
 
     pub(super) fn weight(&self) -> usize {
         self.files.iter().map(|file| size_of::<File>() + file.path.len()).sum()
+    }
+}
+
+/// Each member of a composite has a default of its own.
+fn labels(release: &Release) -> Vec<&str> {
+    match release.snapshot.shape() {
+        Shape::Members(members) => members.present.iter().map(|member| member.head.label.as_str()).collect(),
+        _ => vec![&release.label],
     }
 }

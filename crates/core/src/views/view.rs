@@ -8,7 +8,7 @@ use confluo_sources::{Coordinates, Source};
 
 use super::ViewError;
 use super::reads::Reads;
-use crate::gate::{FileHandle, Gate, Hold, Reader, Release};
+use crate::gate::{Documents, FileHandle, Gate, Hold, Part, Reader, Release};
 
 /// What one request may read: for each of its labels, the version that the gate lets through.
 pub struct View<'a> {
@@ -35,7 +35,7 @@ pub struct LayerFile<'a> {
     pub name: String,
     /// Which of the file's documents it is, from 0.
     pub document: usize,
-    /// Which of the request's labels it comes from, from 0.
+    /// Which of the request's labels it comes from, or else how many weaker layers have its name, from 0.
     pub label: usize,
     /// The version of the source.
     pub version: &'a str,
@@ -75,9 +75,21 @@ impl<'a> View<'a> {
 
     /// The version that is really served, one for each label, if the source tells clients its versions.
     pub fn version(&self) -> Option<String> {
+        if let Some(version) = self.documents().find_map(|documents| documents.version.clone()) {
+            return Some(version);
+        }
         let distinct = if self.source.labels_share_files() { 1 } else { usize::MAX };
         let versions = self.releases.iter().take(distinct).map(|release| release.snapshot.public_version());
         Some(versions.collect::<Option<Vec<_>>>()?.join(","))
+    }
+
+    fn documents(&self) -> impl Iterator<Item = &'a Documents> + use<'a> {
+        self.releases.iter().flat_map(|release| &release.documents)
+    }
+
+    /// The ranks, from 0, of the members of a composite that failed and are left out.
+    pub(super) fn missing(&self) -> Vec<usize> {
+        self.documents().flat_map(|documents| &documents.missing).copied().collect()
     }
 
     /// Each label with the version that it gets.
@@ -105,7 +117,7 @@ impl<'a> View<'a> {
         let mut layers = Vec::from_iter(self.overrides.map(|content| Layer { file: None, content, index: 0 }));
         for (label, release) in self.releases.iter().enumerate().rev() {
             let documents = release.documents.as_ref().map_err(ViewError::clone)?;
-            self.reads.add_documents(release, documents);
+            self.reads.add_documents(documents);
             let shared = self.source.labels_share_files();
             let weaker = self.releases[..if shared { label } else { 0 }].iter();
             let weaker = weaker.flat_map(|it| &it.documents).flat_map(|documents| &documents.sources);
@@ -113,7 +125,7 @@ impl<'a> View<'a> {
             let label = if shared { 0 } else { label };
             let own = documents.sources.iter().filter(|source| !weaker.contains(&(&source.path, source.index)));
             layers.extend(own.map(|source| {
-                let name = self.source.describe(&source.path);
+                let (name, label) = (source.name.clone(), label + source.repeat);
                 let file = LayerFile { name, document: source.index, label, version: release.snapshot.version() };
                 Layer { file: Some(file), content: &source.file, index: source.index }
             }));
@@ -125,15 +137,17 @@ impl<'a> View<'a> {
     /// unless `reversed`.
     pub fn file(&mut self, paths: &[String], reversed: bool) -> Result<Option<(String, Bytes)>, ViewError> {
         for release in self.releases.iter().rev() {
-            let reader = self.reader(release);
-            let mut folders = reader.folders(self.at)?;
-            if reversed {
-                folders.reverse();
-            }
-            for path in folders.iter().flat_map(|folder| paths.iter().map(move |path| format!("{folder}{path}"))) {
-                if let Some(bytes) = release.snapshot.read(&path).map_err(|error| reader.failure(error))? {
-                    self.reads.add_file(release, &path);
-                    return Ok(Some((self.source.describe(&path), bytes)));
+            let whole = self.reader(release);
+            for Part { reader, folders, .. } in whole.parts(&whole.folders(self.at)?) {
+                let mut folders = folders.to_vec();
+                if reversed {
+                    folders.reverse();
+                }
+                for path in folders.iter().flat_map(|folder| paths.iter().map(move |path| format!("{folder}{path}"))) {
+                    if let Some(bytes) = reader.snapshot.read(&path).map_err(|error| reader.failure(error))? {
+                        self.reads.add_file(reader.label, &path);
+                        return Ok(Some((reader.source.describe(&path), bytes)));
+                    }
                 }
             }
         }

@@ -34,7 +34,7 @@ use git2::Oid;
 
 use self::hidden::Hidden;
 use self::route::{Route, parse_uri};
-pub use self::settings::{GitSettings, Proxy, ProxySettings};
+pub use self::settings::GitSettings;
 use self::tree::TreeCache;
 use self::uri::Uri;
 use crate::freshness::Refresh;

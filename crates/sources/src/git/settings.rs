@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use crate::ProxySettings;
+
 /// The default repository, or one entry of its `repos`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
@@ -154,30 +156,4 @@ impl GitSettings {
         }
         entry
     }
-}
-
-/// Proxies. Only `https:` repositories can be reached through one.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ProxySettings {
-    /// Used if `https` is not set.
-    pub http: Option<Proxy>,
-    /// The proxy for `https:` repositories.
-    pub https: Option<Proxy>,
-}
-
-/// An HTTP proxy.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Proxy {
-    /// Its host name or address.
-    pub host: String,
-    /// Its port.
-    pub port: u16,
-    /// The user, if it asks for one.
-    pub username: Option<String>,
-    /// That user's password.
-    pub password: Option<SecretString>,
-    /// Hosts to reach directly, separated by `|` or `,`, with `*` as a wildcard.
-    pub non_proxy_hosts: String,
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -15,14 +14,12 @@ use super::mirror::Refs;
 use super::repo::Repo;
 use super::uri::{Scheme, Uri};
 use super::{Context, snapshot};
-use crate::freshness::{Freshness, Refresh, Schedule};
+use crate::freshness::{Freshness, Reading, Refresh, Schedule, blocking};
 use crate::search::Search;
 use crate::{Check, Coordinates, Head, Snapshot, Source, SourceError, State, watch};
 
 /// How many labels' commits are remembered. Past it, all are looked up again.
 const MAX_REMEMBERED_LABELS: usize = 1024;
-/// A longer `refresh-rate` is as good as never.
-const MAX_REFRESH_SECONDS: u64 = 1 << 30;
 
 pub(super) struct GitSource {
     repo: Arc<Repo>,
@@ -44,12 +41,7 @@ enum Tracking {
 impl GitSource {
     pub(super) fn new(context: &Arc<Context>, uri: Uri, cache: PathBuf, admission: Option<Admission>) -> Arc<Self> {
         let is_local = uri.scheme == Scheme::File;
-        let schedule = match context.settings.refresh_rate {
-            _ if is_local => Schedule::WhenInvalid,
-            ..0 => Schedule::Once,
-            0 => Schedule::EveryCheck,
-            seconds => Schedule::Every(Duration::from_secs(seconds.unsigned_abs().min(MAX_REFRESH_SECONDS))),
-        };
+        let schedule = if is_local { Schedule::WhenInvalid } else { Schedule::at_rate(context.settings.refresh_rate) };
         let turns = admission.as_ref().filter(|_| !is_local).map(Admission::turns);
         let freshness = Freshness::new(&uri.name(), schedule, turns);
         let local = is_local.then(|| LocalRefs::new(freshness.clone(), context.settings.watch));
@@ -110,14 +102,16 @@ impl Refresh for GitSource {
         &self.freshness
     }
 
-    fn refresh(&self) -> Result<bool, SourceError> {
-        let may_be_missing = || self.admission.is_some() && !self.has_content();
-        let moved =
-            self.catch_up().map_err(|error| if may_be_missing() { error } else { self.repo.as_outage(error) })?;
-        if !self.has_content.swap(true, Ordering::SeqCst) {
-            self.admission.iter().for_each(Admission::refund);
-        }
-        Ok(moved)
+    fn refresh(self: Arc<Self>) -> Reading {
+        blocking(self, |source| {
+            let may_be_missing = || source.admission.is_some() && !source.has_content();
+            let explain = |error| if may_be_missing() { error } else { source.repo.as_outage(error) };
+            let moved = source.catch_up().map_err(explain)?;
+            if !source.has_content.swap(true, Ordering::SeqCst) {
+                source.admission.iter().for_each(Admission::refund);
+            }
+            Ok(moved)
+        })
     }
 
     fn has_content(&self) -> bool {
@@ -137,8 +131,12 @@ impl Source for GitSource {
         Freshness::check(self)
     }
 
-    fn last_fetched(&self) -> Option<State> {
-        self.freshness.last_fetched()
+    fn fetches(&self) -> bool {
+        self.freshness.fetches()
+    }
+
+    fn glance(self: Arc<Self>) -> Check {
+        if self.fetches() { Freshness::glance(self) } else { self.check() }
     }
 
     fn invalidate(&self) {

@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use git2::{CertificateCheckStatus, Cred, CredentialType, Error, ErrorClass, ErrorCode, ProxyOptions, RemoteCallbacks};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::GitSettings;
 use super::known_hosts::{KnownKeys, parse_host_key};
 use super::uri::{Scheme, Uri, bare_host, is_host};
-use super::{GitSettings, Proxy};
-use crate::SettingsError;
-use crate::search::matches;
+use crate::{Proxy, SettingsError};
 
 /// How long one fetch may take, however steadily it advances, and how much it may bring.
 const MAX_FETCH_TIME: Duration = Duration::from_secs(600);
@@ -63,14 +61,10 @@ pub(super) fn check_settings(settings: &GitSettings, uri: &Uri) -> Result<(), Se
 }
 
 fn proxy_for<'a>(settings: &'a GitSettings, uri: &Uri) -> Result<Option<&'a Proxy>, &'static str> {
-    let applies = |proxy: &&Proxy| {
-        !proxy.non_proxy_hosts.split(['|', ',']).any(|pattern| matches(&pattern.trim().to_ascii_lowercase(), &uri.host))
-    };
-    let (http, https) = (settings.proxy.http.as_ref(), settings.proxy.https.as_ref());
     match uri.scheme {
-        Scheme::Https => Ok(https.or(http).filter(applies)),
+        Scheme::Https => Ok(settings.proxy.for_host(true, &uri.host)),
         // libgit2 would silently go round the proxy.
-        Scheme::Http if http.or(https).filter(applies).is_some() => {
+        Scheme::Http if settings.proxy.for_host(false, &uri.host).is_some() => {
             Err("only `https:` repositories can be reached through a proxy; use one, or set `non-proxy-hosts`")
         }
         _ => Ok(None),
@@ -203,10 +197,7 @@ impl<'a> Transport<'a> {
     pub(super) fn proxy(&self) -> Result<ProxyOptions<'static>, Error> {
         let mut options = ProxyOptions::new();
         if let Some(proxy) = proxy_for(self.settings, self.uri).map_err(Error::from_str)? {
-            let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
-            let login = (proxy.username.as_ref().zip(proxy.password.as_ref()))
-                .map(|(user, password)| format!("{}:{}@", encode(user), encode(password.expose_secret())));
-            options.url(&format!("http://{}{}:{}", login.unwrap_or_default(), proxy.host, proxy.port))?;
+            options.url(&proxy.url())?;
         }
         Ok(options)
     }

@@ -25,7 +25,7 @@ use self::location::Location;
 use self::roots::Roots;
 pub use self::settings::NativeSettings;
 use self::tree::Tree;
-use crate::freshness::{Freshness, Refresh, Schedule};
+use crate::freshness::{Freshness, Reading, Refresh, Schedule, blocking};
 use crate::search::Search;
 use crate::walk::Files;
 use crate::{Backend, Check, Coordinates, Head, SettingsError, Snapshot, Source, SourceError, SourceStatus, watch};
@@ -93,7 +93,17 @@ impl Refresh for Directories {
         &self.freshness
     }
 
-    fn refresh(&self) -> Result<bool, SourceError> {
+    fn refresh(self: Arc<Self>) -> Reading {
+        blocking(self, Self::scan)
+    }
+
+    fn has_content(&self) -> bool {
+        !self.versions.lock().is_empty()
+    }
+}
+
+impl Directories {
+    fn scan(&self) -> Result<bool, SourceError> {
         let mut roots = self.roots.lock();
         let updated = roots.update(&self.locations);
         if !roots.is_settled() {
@@ -116,10 +126,6 @@ impl Refresh for Directories {
         })));
         self.copies.get().iter().for_each(|copies| copies.keep_soon(&versions[0]));
         Ok(true)
-    }
-
-    fn has_content(&self) -> bool {
-        !self.versions.lock().is_empty()
     }
 }
 

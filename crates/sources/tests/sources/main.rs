@@ -12,7 +12,7 @@ use std::time::Duration;
 use confluo_sources::{Backend, Coordinates, Head, Snapshot, Source, SourceError, State};
 
 fn at(name: &str, profiles: &str, label: Option<&str>) -> Coordinates {
-    Coordinates { name: name.to_owned(), profiles: profiles.to_owned(), label: label.map(str::to_owned) }
+    Coordinates::new(name, profiles, label.map(str::to_owned))
 }
 
 fn source(backend: &dyn Backend) -> Arc<dyn Source> {

@@ -17,7 +17,7 @@ fn reads(caller: &Caller, request: &str, files: &[&str]) -> bool {
     });
     let reading = Reading { names: &parts[0], profiles: &parts[1], labels, files: &files.collect::<Vec<_>>() };
     let allowed = caller.may_read(&reading, &|name| ["billing", "pay-eu"].contains(&name)).is_ok();
-    let at = Coordinates { name: parts[0].join(","), profiles: parts[1].join(","), label: Some(labels.join(",")) };
+    let at = Coordinates::new(parts[0].join(","), parts[1].join(","), Some(labels.join(",")));
     assert!(!allowed || caller.may_ask(&at).is_ok(), "{request} is refused before its files are known");
     allowed
 }

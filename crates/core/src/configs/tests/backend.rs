@@ -10,7 +10,7 @@ pub(super) fn source(configs: &Configs) -> Arc<dyn Source> {
 }
 
 fn head(configs: &Configs, label: Option<&str>) -> Result<Arc<dyn Snapshot>, SourceError> {
-    let at = Coordinates { name: "shop".into(), profiles: "default".into(), label: label.map(Into::into) };
+    let at = Coordinates::new("shop", "default", label.map(Into::into));
     Ok(source(configs).heads(&at)?.remove(0).snapshot)
 }
 

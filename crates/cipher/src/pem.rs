@@ -1,16 +1,17 @@
-//! Java's key stores as the PEM that both brokers' clients take.
+//! Java's key stores as the PEM that most TLS clients take.
 
 use std::error::Error;
 
-use confluo_cipher::{KeyStore, path_of};
 use openssl::pkey::PKey;
 use openssl::x509::X509;
 use secrecy::ExposeSecret;
 
+use crate::{KeyStore, path_of};
+
 type Failure = Box<dyn Error + Send + Sync>;
 
 /// The certificates of a trust store, or of a file that is PEM already.
-pub(crate) fn trusted(location: &str, password: Option<&str>) -> Result<String, Failure> {
+pub fn trusted(location: &str, password: Option<&str>) -> Result<String, Failure> {
     match String::from_utf8(std::fs::read(path_of(location)?)?) {
         Ok(pem) => Ok(pem),
         Err(_) => chain(KeyStore::open(location, password.unwrap_or_default())?.trusted()),
@@ -18,7 +19,7 @@ pub(crate) fn trusted(location: &str, password: Option<&str>) -> Result<String, 
 }
 
 /// The certificates and the key of a key store.
-pub(crate) fn identity(
+pub fn identity(
     location: &str,
     password: Option<&str>,
     key_password: Option<&str>,

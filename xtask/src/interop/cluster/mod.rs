@@ -1,0 +1,1 @@
+pub(super) const SUITES: &[(&str, super::Suite)] = &[];
