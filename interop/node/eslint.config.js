@@ -1,3 +1,8 @@
 import js from "@eslint/js";
+import globals from "globals";
 
-export default [js.configs.recommended];
+// The browser suites run in Node, and hand some of their functions to a page.
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: { ...globals.nodeBuiltin, ...globals.browser } } },
+];

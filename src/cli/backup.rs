@@ -18,6 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Save the store of a running server: configurations, history, users and the audit trail
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  confluo backup confluo.backup")]
 pub(crate) struct Backup {
     /// The file to create; it holds password hashes and every stored secret
     file: PathBuf,
@@ -40,6 +41,7 @@ impl Backup {
 
 /// Make a new data directory from a backup
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  confluo restore confluo.backup --data-dir restored")]
 pub(crate) struct Restore {
     /// What `confluo backup` wrote
     file: PathBuf,
@@ -55,10 +57,12 @@ impl Restore {
     pub(crate) fn run(self) -> Result<ExitCode, CliError> {
         File::open(&self.file).map_err(CliError::file(&self.file))?;
         let runtime = tokio::runtime::Runtime::new().map_err(CliError::new)?;
+        let progress = output::spinner("Restoring");
         let revision = runtime.block_on(Store::restore(&self.file, &self.data_dir)).map_err(|error| match error {
             StoreError::NotEmpty { .. } | StoreError::Locked { .. } => CliError::because(Cause::Conflict, error),
             _ => CliError::new(error),
         })?;
+        drop(progress);
         let dir = self.data_dir.display();
         let line =
             format!("Restored revision {revision}. Users keep their passwords. Next: confluo serve --data-dir {dir}");

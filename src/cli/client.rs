@@ -15,8 +15,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Cause, CliError};
+use super::saved::Saved;
 use crate::server::innermost;
 
+const DEFAULT_SERVER: &str = "http://127.0.0.1:8800";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -25,12 +27,12 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct Connection {
-    /// The server's admin port
-    #[arg(long, global = true, env = "CONFLUO_SERVER", default_value = "http://127.0.0.1:8800", value_name = "URL")]
-    server: String,
-    /// Who to sign in as; the password is taken from CONFLUO_PASSWORD
-    #[arg(long, global = true, env = "CONFLUO_USER", default_value = ADMIN, value_name = "NAME")]
-    user: String,
+    /// The server's admin port [default: that of the last `login`, or http://127.0.0.1:8800]
+    #[arg(long, global = true, env = "CONFLUO_SERVER", value_name = "URL")]
+    server: Option<String>,
+    /// Who to sign in as, with CONFLUO_PASSWORD; CONFLUO_TOKEN takes the place of both [default: admin]
+    #[arg(long, global = true, env = "CONFLUO_USER", value_name = "NAME")]
+    user: Option<String>,
     /// Where a local server keeps admin-password, which is used if no password is given
     #[arg(long, global = true, env = "CONFLUO_DATA_DIR", default_value = "./confluo-data", value_name = "DIR")]
     data_dir: PathBuf,
@@ -43,41 +45,73 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    pub(super) fn user(&self) -> &str {
+        self.user.as_deref().unwrap_or(ADMIN)
+    }
+
+    pub(super) fn server(&self, saved: &Saved) -> Result<Url, CliError> {
+        parse_url(self.server.as_deref().or(saved.current.as_deref()).unwrap_or(DEFAULT_SERVER))
+    }
+
+    /// Signs in with the first of: a token or a password in the environment, a login, a local server's password file.
     pub(crate) fn client(&self) -> Result<Client, CliError> {
-        let server = parse_url(&self.server)?;
-        let file = self.data_dir.join(PASSWORD_FILE);
-        let (password, sign_in_hint) = match env::var("CONFLUO_PASSWORD") {
-            Ok(password) => (Some(password), format!("Check CONFLUO_PASSWORD, and that the user is {}.", self.user)),
-            Err(_) if self.user == ADMIN && is_loopback(&server) => match fs::read_to_string(&file) {
-                Ok(text) => {
-                    let hint = format!(
-                        "{} is not this server's: give its --data-dir, or set CONFLUO_PASSWORD.",
-                        file.display()
-                    );
-                    (Some(text.trim().to_owned()), hint)
-                }
-                Err(error) => (
-                    None,
-                    format!("Set CONFLUO_PASSWORD, or give the server's --data-dir ({}: {error}).", file.display()),
+        let (saved, user, file) = (Saved::read()?, self.user(), self.data_dir.join(PASSWORD_FILE));
+        let server = self.server(&saved)?;
+        let login =
+            saved.servers.get(server.as_str()).filter(|it| self.user.as_ref().is_none_or(|user| *user == it.user));
+        let password = |text: &str| Proof::Password(user.to_owned(), text.into());
+        let (proof, hint) = match (env::var("CONFLUO_TOKEN"), env::var("CONFLUO_PASSWORD"), login) {
+            (Ok(token), ..) if !token.is_empty() => {
+                (Proof::Token(token.trim().into()), "Check CONFLUO_TOKEN.".to_owned())
+            }
+            (_, Ok(text), _) => (password(&text), format!("Check CONFLUO_PASSWORD, and that the user is {user}.")),
+            (.., Some(login)) => (Proof::Token(login.token.as_str().into()), "Run `confluo login` again.".to_owned()),
+            _ if user == ADMIN && is_loopback(&server) => match (fs::read_to_string(&file), file.display()) {
+                (Ok(text), file) => (
+                    password(text.trim()),
+                    format!("{file} is not this server's: give its --data-dir, or set CONFLUO_PASSWORD."),
+                ),
+                (Err(error), file) => (
+                    Proof::None,
+                    format!(
+                        "Run `confluo login`, set CONFLUO_PASSWORD, or give the server's --data-dir ({file}: {error})."
+                    ),
                 ),
             },
-            Err(_) => (None, format!("Set CONFLUO_PASSWORD to the password of {}.", self.user)),
+            _ => (Proof::None, format!("Run `confluo login`, or set CONFLUO_PASSWORD to the password of {user}.")),
         };
-        let http = http_client(&server, self.ca_file.as_deref())?;
-        Ok(Client { http, server, user: self.user.clone(), password: password.map(Into::into), sign_in_hint })
+        self.client_with(&saved, proof, &hint)
     }
+
+    pub(super) fn client_with(&self, saved: &Saved, proof: Proof, sign_in_hint: &str) -> Result<Client, CliError> {
+        Client::new(self.server(saved)?, self.ca_file.as_deref(), proof, sign_in_hint)
+    }
+}
+
+/// What a client signs in with.
+pub(super) enum Proof {
+    None,
+    Password(String, SecretString),
+    Token(SecretString),
 }
 
 /// A client of `/api/v1/`. A path is a list of segments, which it encodes.
 pub(crate) struct Client {
     http: reqwest::blocking::Client,
     server: Url,
-    user: String,
-    password: Option<SecretString>,
+    proof: Proof,
     sign_in_hint: String,
 }
 
 impl Client {
+    pub(super) fn new(server: Url, ca_file: Option<&Path>, proof: Proof, sign_in_hint: &str) -> Result<Self, CliError> {
+        Ok(Self { http: http_client(&server, ca_file)?, server, proof, sign_in_hint: sign_in_hint.to_owned() })
+    }
+
+    pub(super) fn server(&self) -> &Url {
+        &self.server
+    }
+
     pub(crate) fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T, CliError> {
         self.read(self.request(Method::GET, path).query(query))
     }
@@ -110,15 +144,20 @@ impl Client {
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let request = self.http.request(method, join(&self.server, ["api", "v1"].iter().chain(path)));
-        match &self.password {
-            Some(password) => request.basic_auth(&self.user, Some(password.expose_secret())),
-            None => request,
+        match &self.proof {
+            Proof::Password(user, password) => request.basic_auth(user, Some(password.expose_secret())),
+            Proof::Token(token) => request.bearer_auth(token.expose_secret()),
+            Proof::None => request,
         }
     }
 
     /// Sends a request and reads its JSON answer.
     pub(crate) fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CliError> {
-        self.run(request)?.json().map_err(|error| self.stranger(innermost(&error).to_string()))
+        self.parse(self.run(request)?)
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, response: Response) -> Result<T, CliError> {
+        response.json().map_err(|error| self.stranger(innermost(&error).to_string()))
     }
 
     /// Sends a request. Any answer but a success is an error.
@@ -136,6 +175,10 @@ impl Client {
         let Failure { message, .. } = response.json().map_err(|_| self.stranger(format!("status {status}")))?;
         Err(match status {
             StatusCode::UNAUTHORIZED => CliError::because(Cause::Denied, message).hint(&self.sign_in_hint),
+            StatusCode::FORBIDDEN => CliError::because(Cause::Denied, message)
+                .hint("An administrator can give a right with `confluo user grant`. `confluo login` changes the user."),
+            _ if status.is_server_error() => CliError::because(Cause::Unavailable, message)
+                .hint("`confluo status` and the server's log may say more."),
             _ => CliError::because(cause_of(status), message),
         })
     }

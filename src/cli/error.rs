@@ -47,7 +47,10 @@ impl CliError {
     /// Tells the user, and gives the code to exit with.
     pub(crate) fn report(self) -> ExitCode {
         if self.cause != Cause::OutputClosed {
-            eprintln!("error: {self}");
+            let style = clap::builder::styling::AnsiColor::Red.on_default().bold();
+            // A message can quote what others wrote.
+            let lines: Vec<_> = self.message.lines().map(super::output::printable).collect();
+            anstream::eprintln!("{style}error:{style:#} {}", lines.join("\n"));
         }
         ExitCode::from(self.cause as u8)
     }

@@ -32,7 +32,7 @@ pub(super) struct Explain {
 impl Explain {
     pub(super) fn run(self) -> Result<ExitCode, CliError> {
         let Self { application, profiles, key, label, reveal, connection } = self;
-        let query = ExplainQuery { application, profiles, label, key, reveal };
+        let query = ExplainQuery { application, profiles, label, key, version: None, reveal };
         let answer: wire::Explain = connection.client()?.get(&["explain"], &query)?;
         let keys = &answer.explanation.keys;
         if connection.json {

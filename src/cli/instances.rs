@@ -16,7 +16,7 @@ pub(super) fn wait<T>(
     ask: impl Fn() -> Result<T, CliError>,
     is_done: impl Fn(&T) -> bool,
 ) -> Result<T, CliError> {
-    let began = Instant::now();
+    let (began, _progress) = (Instant::now(), (seconds > 0).then(|| output::spinner("Waiting for the instances")));
     loop {
         let answer = ask()?;
         if is_done(&answer) || began.elapsed().as_secs() >= seconds {

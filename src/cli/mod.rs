@@ -5,20 +5,25 @@ mod backup;
 mod check;
 mod client;
 mod compare;
+mod completions;
 mod config;
+mod demo;
 mod encrypt;
 mod error;
 mod explain;
 mod export;
 mod import;
 mod instances;
+mod login;
 mod output;
 mod rollback;
 mod rollout;
 mod rotate;
+mod saved;
 mod serve;
 mod services;
 mod status;
+mod token;
 mod user;
 
 use std::ffi::OsString;
@@ -32,7 +37,15 @@ use crate::settings::arguments;
 
 /// A configuration server for Spring Cloud Config and Nacos clients that holds back bad changes
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  confluo demo
+  confluo serve --dir examples/config
+  confluo status
+
+Exit codes: 0 done, 1 the answer is no, 2 bad input, 3 no server, 4 not allowed, 5 not found, 6 conflict."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -41,6 +54,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Demo(demo::Demo),
+    Login(login::Login),
+    Logout(login::Logout),
     Check(check::Check),
     Status(status::Status),
     Rollout(rollout::Rollout),
@@ -55,11 +71,13 @@ enum Command {
     Diff(config::Diff),
     Services(services::Services),
     User(user::User),
+    Token(token::Token),
     Audit(audit::Audit),
     Backup(backup::Backup),
     Restore(backup::Restore),
     Export(export::Export),
     Import(import::Import),
+    Completions(completions::Completions),
 }
 
 pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> Result<ExitCode, CliError> {
@@ -71,6 +89,11 @@ pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> Result<Ex
         _ if !settings.is_empty() => {
             Cli::command().error(ErrorKind::UnknownArgument, "only `serve`, `check` and `encrypt` take settings").exit()
         }
+        Command::Demo(command) => command.run(),
+        Command::Login(command) => command.run(),
+        Command::Logout(command) => command.run(),
+        Command::Token(command) => command.run(),
+        Command::Completions(command) => command.run(),
         Command::Status(command) => command.run(),
         Command::Rollout(command) => command.run(),
         Command::Rollback(command) => command.run(),

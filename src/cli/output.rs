@@ -3,7 +3,9 @@
 use std::io::{self, Read, Write};
 use std::iter;
 use std::path::Path;
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -40,10 +42,28 @@ pub(crate) fn table<const N: usize>(
     for row in &rows {
         let padded =
             row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
-        all.push_str(padded.collect::<String>().trim_end());
+        let line = padded.collect::<String>();
+        all.push_str(&if all.is_empty() { bold(line.trim_end()) } else { line.trim_end().to_owned() });
         all.push('\n');
     }
     text(&all)
+}
+
+/// For standard output, if that is a terminal and `NO_COLOR` is not set.
+pub(crate) fn bold(text: &str) -> String {
+    let style = clap::builder::styling::Style::new().bold();
+    match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => text.to_owned(),
+        _ => format!("{style}{text}{style:#}"),
+    }
+}
+
+/// Shows on a terminal that work of an unknown length goes on, until it is dropped.
+pub(crate) fn spinner(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{spinner}} {template} ({{elapsed}})"));
+    let spinner = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner.with_finish(ProgressFinish::AndClear)
 }
 
 /// Keeps what others wrote from steering the terminal.
@@ -63,7 +83,8 @@ pub(crate) fn save<R: Read>(path: &Path, download: impl FnOnce() -> Result<R, Cl
     }
     let failed = CliError::file(path);
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("."))).map_err(&failed)?;
-    let size = io::copy(&mut download()?, &mut draft).map_err(&failed)?;
+    let progress = spinner("Saving, {bytes} so far");
+    let size = io::copy(&mut progress.wrap_read(download()?), &mut draft).map_err(&failed)?;
     draft.as_file().sync_all().map_err(&failed)?;
     draft.persist_noclobber(path).map_err(|error| failed(error.error))?;
     Ok(size)

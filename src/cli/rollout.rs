@@ -13,6 +13,9 @@ use super::{instances, output};
 
 /// Follow and steer staged changes
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  confluo rollout show catalog\n  confluo rollout promote catalog --if-version 3f2a9c1"
+)]
 pub(super) struct Rollout {
     #[command(subcommand)]
     action: Action,

@@ -13,7 +13,9 @@ use super::client::{Client, Connection};
 use super::error::CliError;
 use super::output;
 
-const GRANTS: &str = "A grant is rights (read, write, decrypt, administer) and a scope, in quotes:
+const GRANTS: &str = "A grant is rights (read, write, decrypt, administer) and a scope, in quotes.
+
+Examples:
   confluo user add pay --grant 'read app=pay'
   confluo user grant pay 'read app=pay profile=eu label=main file=nginx.conf'
   confluo user role grant developers 'read,write namespace=dev group=DEFAULT_GROUP data=pay*'";

@@ -107,7 +107,7 @@ struct Server {
 
 impl Server {
     async fn start(settings: Settings) -> Result<Self, ServeError> {
-        let Settings { own, address, port, tls, keys, backend, access, views, spring, bus, private, .. } = settings;
+        let Settings { mut own, address, port, tls, keys, backend, access, views, spring, bus, private, .. } = settings;
         let listen = |port, option| -> Result<TcpListener, ServeError> {
             let address = SocketAddr::new(address, port);
             listen::bind(address).map_err(|cause| ServeError::Listen { address, option, cause })
@@ -175,6 +175,9 @@ impl Server {
             ready: is_ready,
             data_dir: own.data_dir.clone(),
             hosts: own.admin.hosts.clone(),
+            sign_in: std::mem::take(&mut own.sign_in),
+            address: admin_url.clone(),
+            started_ms: confluo_store::now_ms(),
         });
         // The probes answer while a first clone is still under way.
         connections.accept(admin_port, tls.as_ref(), Http(admin));
@@ -208,7 +211,7 @@ impl Server {
 
         tracing::info!(version = env!("CARGO_PKG_VERSION"), backend = ?backend.kind, spring_url, admin_url, nacos_port = own.nacos.port(), "ready");
         if let Some(file) = access.new_admin_password() {
-            welcome(file, &spring_url);
+            welcome(file, &spring_url, &admin_url);
         }
         Ok(Self { connections, ready, views, fleet, rollouts, nacos, stopping, registry, listed })
     }
@@ -241,10 +244,12 @@ async fn compact(store: Store, retention: Retention) {
     }
 }
 
-fn welcome(password_file: &Path, spring_url: &str) {
+fn welcome(password_file: &Path, spring_url: &str, admin_url: &str) {
     let file = password_file.display();
     tracing::info!(user = ADMIN, password_file = %file, "the first user was created");
     if io::stderr().is_terminal() {
-        eprintln!("\nTry it:\n  curl -u \"{ADMIN}:$(cat '{file}')\" {spring_url}/application/default\n");
+        eprintln!(
+            "\nThe console is at {admin_url}/\nTry it:\n  curl -u \"{ADMIN}:$(cat '{file}')\" {spring_url}/application/default\n"
+        );
     }
 }

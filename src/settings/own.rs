@@ -31,6 +31,7 @@ pub(crate) struct Own {
     pub(crate) outbound: Outbound,
     pub(crate) fleet: fleet::Settings,
     pub(crate) rollout: RolloutSettings,
+    pub(crate) sign_in: confluo_admin::SignInSettings,
     history: History,
     access: Access,
 }
@@ -50,6 +51,7 @@ impl Default for Own {
             outbound: Outbound::default(),
             fleet: fleet::Settings::default(),
             rollout: RolloutSettings::default(),
+            sign_in: confluo_admin::SignInSettings::default(),
             history: History::default(),
             access: Access::default(),
         }
@@ -196,6 +198,9 @@ impl Own {
         &self,
         client_user: Option<(String, SecretString)>,
     ) -> Result<access::Settings, SettingsError> {
+        if let Some((key, rule)) = self.sign_in.fault() {
+            return Err(SettingsError::invalid(format!("confluo.sign-in.{key}"), rule));
+        }
         let ranges = |key: &str, texts: &[String]| {
             let parse = |text: &String| text.parse::<Cidr>().map_err(|error| SettingsError::invalid(key, error));
             texts.iter().map(parse).collect::<Result<Vec<_>, _>>()

@@ -35,14 +35,14 @@ const FOR_ADMINISTRATORS: [&str; 15] = [
 ];
 
 #[test]
-fn only_the_probes_are_open() {
+fn only_what_holds_no_data_is_open() {
     let home = Home::new();
     let operator = Operator::new(&home, &[]);
-    for path in ["livez", "readyz"] {
+    for path in ["livez", "readyz", "", "console/main.js", "api/v1/openapi.json", "api/v1/sign-in"] {
         assert_eq!(answer(operator.request(Method::GET, path)).0, 200);
     }
     for (path, signed_in) in
-        [("metrics", 200), ("api/v1/configs", 200), ("api/v1/commits", 405), ("api/v1/nothing", 404), ("", 404)]
+        [("metrics", 200), ("api/v1/configs", 200), ("api/v1/commits", 405), ("api/v1/nothing", 404), ("other", 404)]
     {
         assert_eq!(answer(operator.request(Method::GET, path)).0, 401, "{path}");
         assert_eq!(answer(operator.as_admin(Method::GET, path)).0, signed_in, "{path}");

@@ -1,8 +1,8 @@
 //! The audit trail.
 
 use axum::Json;
-use axum::routing::get;
 use confluo_core::audit::{self, Entry};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::ApiError;
@@ -11,10 +11,10 @@ use crate::wire::Page;
 use crate::{Routes, State};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().route("/audit", get(list))
+    Routes::new().add("GET /audit", "List the audit trail, newest first", list)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     user: Option<String>,
     action: Option<String>,

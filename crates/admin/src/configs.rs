@@ -1,27 +1,27 @@
 //! Reading, searching and writing configurations.
 
 use axum::Json;
-use axum::extract::DefaultBodyLimit;
-use axum::routing::{delete, get, post};
 use confluo_core::access::Right;
 use confluo_core::configs::{self, Condition, Configs, Edit, Key, Kind, Metadata, Publish, Search};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::ApiError;
 use crate::extract::{Body, Paging, Path, Query, User};
 use crate::wire::{Commit, Committed, Config, Gray, Page, Put, Version};
-use crate::{MAX_UPLOAD, Routes, State, blocking};
+use crate::{Parts, Routes, State, blocking};
 
 pub(crate) fn routes() -> Routes {
     Routes::new()
-        .route("/configs", get(search))
-        .route("/configs/{namespace}/{group}/{data_id}", get(show))
-        .route("/configs/{namespace}/{group}/{data_id}/grays/{name}", delete(stop_gray))
-        .route("/commits", post(commit).layer(DefaultBodyLimit::max(MAX_UPLOAD)))
+        .add("POST /commits", "Put and delete configurations, all or none", commit)
+        .with_large_bodies()
+        .add("GET /configs", "Search a namespace", search)
+        .add("GET /configs/{namespace}/{group}/{data_id}", "Read a configuration", show)
+        .add("DELETE /configs/{namespace}/{group}/{data_id}/grays/{name}", "Stop a gray release", stop_gray)
 }
 
 /// Which configurations are meant. An empty field is any, and `*` any text.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Filter {
     pub(crate) namespace: String,
@@ -49,12 +49,13 @@ async fn search(
     blocking(move || {
         let found =
             parts.configs.search(&filter.search(), |key| user.may(Right::Read, key), paging.offset, paging.limit)?;
-        Ok(Json(paging.page(found.items.iter().map(|config| shown(config, false)).collect(), found.total)))
+        Ok(Json(
+            paging.page(found.items.iter().map(|config| shown(&user, &parts, config, false)).collect(), found.total),
+        ))
     })
     .await?
 }
 
-/// `GET /configs/{namespace}/{group}/{data_id}`
 async fn show(
     user: User,
     parts: State,
@@ -62,7 +63,7 @@ async fn show(
 ) -> Result<Json<Config>, ApiError> {
     let key = user.key(Right::Read, &namespace, &group, &data_id)?;
     let config = parts.configs.get(&key)?.ok_or_else(|| ApiError::not_found(format_args!("configuration {key}")))?;
-    Ok(Json(shown(&config, true)))
+    Ok(Json(shown(&user, &parts, &config, true)))
 }
 
 /// `POST /commits`: all of it or nothing.
@@ -85,7 +86,6 @@ async fn commit(user: User, parts: State, Body(commit): Body<Commit>) -> Result<
     Ok(Json(Committed { revision: parts.configs.write(edits, &user.actor()).await? }))
 }
 
-/// `DELETE /configs/{namespace}/{group}/{data_id}/grays/{name}`
 async fn stop_gray(
     user: User,
     parts: State,
@@ -126,13 +126,14 @@ pub(crate) fn publish(configs: &Configs, key: Key, put: Put) -> Result<Publish, 
     })
 }
 
-fn shown(config: &configs::Config, with_content: bool) -> Config {
+fn shown(user: &User, parts: &Parts, config: &configs::Config, with_content: bool) -> Config {
     let metadata = config.metadata();
     Config {
         namespace: config.key.namespace().to_owned(),
         group: config.key.group().to_owned(),
         data_id: config.key.data_id().to_owned(),
         revision: config.revision,
+        writable: user.may(Right::Write, &config.key) && parts.configs.check_writable(config.key.namespace()).is_ok(),
         app: metadata.app.clone(),
         description: metadata.description.clone(),
         tags: metadata.tags.clone(),
@@ -145,6 +146,7 @@ fn shown(config: &configs::Config, with_content: bool) -> Config {
 pub(crate) fn shown_version(version: &configs::Version, with_content: bool) -> Version {
     Version {
         content: with_content.then(|| version.text().to_owned()),
+        data_key: (with_content && !version.data_key.is_empty()).then(|| version.data_key.to_string()),
         size: version.content.len(),
         md5: version.md5.to_string(),
         r#type: version.kind.name().to_owned(),

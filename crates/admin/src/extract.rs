@@ -5,9 +5,10 @@ use std::net::IpAddr;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts as Head;
-use confluo_core::access::{Caller, Right};
+use confluo_core::access::{Caller, Right, Session};
 use confluo_core::audit::Actor;
 use confluo_core::configs::Key;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -20,6 +21,8 @@ use crate::wire::Page;
 pub(crate) struct User {
     pub(crate) caller: Caller,
     pub(crate) address: IpAddr,
+    /// If a cookie did it.
+    pub(crate) session: Option<Session>,
 }
 
 impl User {
@@ -107,10 +110,12 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
 }
 
 /// The `offset` and `limit` of a query.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Paging {
+    /// The `next` of the page before.
     pub(crate) offset: usize,
+    #[schemars(range(min = 1, max = MAX_PAGE))]
     pub(crate) limit: usize,
 }
 
@@ -142,5 +147,18 @@ impl<S: Sync> FromRequestParts<S> for Paging {
             return Err(ApiError::invalid(format_args!("limit is 1 to {MAX_PAGE}")));
         }
         Ok(paging)
+    }
+}
+
+/// The same, for a list that is given whole unless they are set.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Window {
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl Window {
+    pub(crate) fn cut<T>(&self, all: Vec<T>) -> Vec<T> {
+        all.into_iter().skip(self.offset.unwrap_or(0)).take(self.limit.unwrap_or(usize::MAX)).collect()
     }
 }

@@ -1,7 +1,6 @@
 //! Which instance runs what.
 
 use axum::Json;
-use axum::routing::get;
 use confluo_core::fleet::{self, Survey};
 
 use crate::error::ApiError;
@@ -10,7 +9,7 @@ use crate::wire::{InstanceFilter, Instances};
 use crate::{MAX_PAGE, Parts, Routes, State};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().route("/instances", get(list))
+    Routes::new().add("GET /instances", "List instances with their evidence", list)
 }
 
 /// `GET /instances`. A user sees those whose configuration it may read.

@@ -1,7 +1,6 @@
 //! The past of one configuration.
 
 use axum::Json;
-use axum::routing::get;
 use confluo_core::access::Right;
 use confluo_core::configs::{self, Operation};
 
@@ -12,9 +11,11 @@ use crate::wire::{Event, Page};
 use crate::{Routes, State};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new()
-        .route("/configs/{namespace}/{group}/{data_id}/history", get(list))
-        .route("/configs/{namespace}/{group}/{data_id}/history/{revision}", get(show))
+    Routes::new().add("GET /configs/{namespace}/{group}/{data_id}/history", "List a configuration's changes", list).add(
+        "GET /configs/{namespace}/{group}/{data_id}/history/{revision}",
+        "Read one change",
+        show,
+    )
 }
 
 /// `GET /configs/{namespace}/{group}/{data_id}/history`, newest first and without content.
@@ -29,7 +30,6 @@ async fn list(
     Ok(Json(paging.page(events.items.iter().map(|event| shown(event, false)).collect(), events.total)))
 }
 
-/// `GET /configs/{namespace}/{group}/{data_id}/history/{revision}`
 async fn show(
     user: User,
     parts: State,

@@ -1,20 +1,28 @@
-//! The admin port: probes, metrics and the JSON API.
+//! The admin port: the console, the JSON API, probes and metrics.
 //!
-//! Only the two probes are open. Every other path, known or not, is behind [`guard::admit`].
+//! The probes, the console's files, the OpenAPI document and the ways to sign in are open. Every other path, known or
+//! not, is behind [`guard::admit`].
 
+mod applications;
 mod audit;
 mod backup;
+mod cluster;
 mod configs;
+mod console;
 mod error;
 mod extract;
 mod fleet;
 mod guard;
 mod history;
 mod namespaces;
+mod openapi;
+mod preview;
 mod probes;
 mod rollouts;
 mod served;
 mod services;
+mod sign_in;
+mod tokens;
 mod transfer;
 mod users;
 pub mod wire;
@@ -25,7 +33,7 @@ use std::sync::Arc;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::get;
-use axum::{Router, middleware};
+use axum::{Json, Router, middleware};
 use confluo_cipher::Keys;
 use confluo_core::access::Access;
 use confluo_core::configs::Configs;
@@ -37,6 +45,10 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
 use crate::error::ApiError;
+pub use crate::guard::CSRF_HEADER;
+use crate::openapi::Routes;
+pub use crate::sign_in::Settings as SignInSettings;
+use crate::sign_in::oidc;
 
 /// The largest body of a request that carries no configurations.
 pub const MAX_BODY: usize = 1 << 20;
@@ -73,15 +85,25 @@ pub struct Parts {
     pub data_dir: PathBuf,
     /// The host names that are answered while authentication is off, besides `localhost` and addresses.
     pub hosts: Vec<String>,
+    /// How people sign in.
+    pub sign_in: SignInSettings,
+    /// The URL that the port listens at.
+    pub address: String,
+    /// When the node started, in milliseconds since 1970.
+    pub started_ms: u64,
 }
 
-type Routes = Router<Arc<Parts>>;
 type State = axum::extract::State<Arc<Parts>>;
 
 /// All routes. Each request must carry its peer as the extension `ConnectInfo<SocketAddr>`.
 pub fn router(parts: Parts) -> Router {
     let parts = Arc::new(parts);
     let api = Routes::new()
+        .merge(applications::routes())
+        .merge(cluster::routes())
+        .merge(preview::routes())
+        .merge(sign_in::routes())
+        .merge(tokens::routes())
         .merge(audit::routes())
         .merge(backup::routes())
         .merge(configs::routes())
@@ -93,15 +115,24 @@ pub fn router(parts: Parts) -> Router {
         .merge(services::routes())
         .merge(transfer::routes())
         .merge(users::routes());
-    Routes::new()
-        .nest("/api/v1", api)
+    let open = sign_in::open_routes();
+    let document = Arc::new(openapi::document(&api, &open));
+    let no_method = async || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method");
+    api.into_router()
         .route("/metrics", get(probes::metrics))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))
-        .method_not_allowed_fallback(async || {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method")
-        })
-        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .method_not_allowed_fallback(no_method)
         .layer(middleware::from_fn_with_state(parts.clone(), guard::admit))
+        .merge(open.into_router())
+        .layer(middleware::from_fn(guard::same_site))
+        .route(&format!("{}/openapi.json", openapi::BASE), get(async move || Json(document)))
+        .route("/", get(console::page))
+        .route("/console/{*path}", get(console::file))
+        .route(oidc::START, get(oidc::start))
+        .route(oidc::CALLBACK, get(oidc::finish))
+        .method_not_allowed_fallback(no_method)
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(middleware::from_fn_with_state(parts.clone(), guard::screen))
         .route("/livez", get(probes::live))
         .route("/readyz", get(probes::ready))
         .with_state(parts)

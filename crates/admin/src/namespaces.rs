@@ -2,16 +2,19 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{get, put};
 use confluo_core::configs;
 
 use crate::error::ApiError;
 use crate::extract::{Administrator, Body, Paging, Path, User};
+use crate::openapi::Done;
 use crate::wire::{Mount, Namespace, NamespaceTitle, Page};
 use crate::{Routes, State};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().route("/namespaces", get(list)).route("/namespaces/{id}", put(declare).delete(delete))
+    Routes::new()
+        .add("GET /namespaces", "List namespaces", list)
+        .add("PUT /namespaces/{id}", "Create or rename a namespace", declare)
+        .add("DELETE /namespaces/{id}", "Delete an empty namespace", delete)
 }
 
 /// `GET /namespaces`: those that the user has any grant on.
@@ -27,27 +30,23 @@ async fn declare(
     parts: State,
     Path(id): Path<String>,
     Body(NamespaceTitle { name, description }): Body<NamespaceTitle>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<Done, ApiError> {
     if parts.configs.namespace(&id).is_some_and(|namespace| namespace.declared) {
         parts.configs.rename_namespace(&id, &name, &description, &actor).await?;
     } else {
         parts.configs.create_namespace(&id, &name, &description, &actor).await?;
     }
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
 /// `DELETE /namespaces/{id}`. Its configurations would go on being served, so it has to be empty.
-async fn delete(
-    Administrator(actor): Administrator,
-    parts: State,
-    Path(id): Path<String>,
-) -> Result<StatusCode, ApiError> {
+async fn delete(Administrator(actor): Administrator, parts: State, Path(id): Path<String>) -> Result<Done, ApiError> {
     if let Some(namespace) = parts.configs.namespace(&id).filter(|namespace| namespace.count > 0) {
         let message = format!("namespace {id} is not empty: delete its configurations ({}) first", namespace.count);
         return Err(ApiError::new(StatusCode::CONFLICT, message));
     }
     parts.configs.delete_namespace(&id, &actor).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
 /// Everything that is stale or held back in a mounted namespace.

@@ -2,22 +2,23 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 use confluo_core::access::Right;
 use confluo_core::configs::{DEFAULT_GROUP, DEFAULT_NAMESPACE, Key};
 use confluo_core::rollout::{Line, RolloutError, Target};
 use confluo_sources::Coordinates;
 
 use crate::error::ApiError;
-use crate::extract::{Body, Query, User};
+use crate::extract::{Body, Query, User, Window};
+use crate::openapi::{Shaped, shapes};
 use crate::wire::{Progress, Rollback, RolledBack, RolloutDetail, RolloutFilter, Steer, Unit};
 use crate::{MAX_PAGE, Parts, Routes, State};
 
 pub(crate) fn routes() -> Routes {
     Routes::new()
-        .route("/rollouts", get(list))
-        .route("/rollout", get(show).post(steer))
-        .route("/rollback", post(roll_back))
+        .add("GET /rollouts", "List what has a policy or a blocked version", list)
+        .add("GET /rollout", "Show one rollout with its instances", show)
+        .add("POST /rollout", "Promote, pause, resume or abort a rollout", steer)
+        .add("POST /rollback", "Return to an earlier version", roll_back)
 }
 
 /// The lines that `filter` finds, of those that the user may read.
@@ -76,13 +77,26 @@ fn authorize<'a>(user: &User, label: &str, mut names: impl Iterator<Item = &'a s
     }
 }
 
-/// `GET /rollouts`.
-async fn list(user: User, parts: State, Query(filter): Query<RolloutFilter>) -> Json<Vec<Progress>> {
-    catch_up(&parts).await;
-    Json(found(&user, &parts, &filter))
+/// A [`RolloutFilter`] that has other parameters beside it.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Among {
+    name: Option<String>,
+    label: Option<String>,
 }
 
-/// `GET /rollout`.
+/// Those that are under way or blocked come first.
+async fn list(
+    user: User,
+    parts: State,
+    Query(Among { name, label }): Query<Among>,
+    Query(window): Query<Window>,
+) -> Shaped<Vec<Progress>, Vec<shapes::Rollout>> {
+    catch_up(&parts).await;
+    let mut all = found(&user, &parts, &RolloutFilter { name, label });
+    all.sort_by_key(|it| !it.line.is_busy());
+    Shaped::new(window.cut(all))
+}
+
 async fn show(user: User, parts: State, Query(filter): Query<RolloutFilter>) -> Result<Json<RolloutDetail>, ApiError> {
     let rollout = only(&user, &parts, &filter).await?;
     let mut instances = parts.rollouts.members(&rollout.line.unit);
@@ -92,8 +106,11 @@ async fn show(user: User, parts: State, Query(filter): Query<RolloutFilter>) -> 
     Ok(Json(RolloutDetail { rollout, instances }))
 }
 
-/// `POST /rollout`.
-async fn steer(user: User, parts: State, Body(steer): Body<Steer>) -> Result<Json<Progress>, ApiError> {
+async fn steer(
+    user: User,
+    parts: State,
+    Body(steer): Body<Steer>,
+) -> Result<Shaped<Progress, shapes::Rollout>, ApiError> {
     let before = only(&user, &parts, &RolloutFilter { name: Some(steer.name), label: steer.label }).await?;
     let unit = &before.line.unit;
     match unit {
@@ -106,11 +123,14 @@ async fn steer(user: User, parts: State, Body(steer): Body<Steer>) -> Result<Jso
         line: Line { stable: before.line.offered.clone(), run: None, blocked: None, ..before.line.clone() },
         waiting: None,
     };
-    Ok(Json(parts.rollouts.list(|line| line.unit == *unit).pop().unwrap_or_else(ended)))
+    Ok(Shaped::new(parts.rollouts.list(|line| line.unit == *unit).pop().unwrap_or_else(ended)))
 }
 
-/// `POST /rollback`.
-async fn roll_back(user: User, parts: State, Body(rollback): Body<Rollback>) -> Result<Json<RolledBack>, ApiError> {
+async fn roll_back(
+    user: User,
+    parts: State,
+    Body(rollback): Body<Rollback>,
+) -> Result<Shaped<RolledBack, shapes::RolledBack>, ApiError> {
     let Rollback { name, config, label, to, revert } = rollback;
     let target = if config {
         let key = Key::parse(&name)?;
@@ -121,9 +141,13 @@ async fn roll_back(user: User, parts: State, Body(rollback): Body<Rollback>) -> 
         let scope = label.as_deref().unwrap_or(if is_stored { DEFAULT_NAMESPACE } else { "*" });
         // The files that are written back may be shared ones.
         authorize(&user, scope, name.split(',').chain((revert || is_stored).then_some("application")))?;
+        // Or it would copy the files of a namespace that the user may not read.
+        if is_stored && to.as_deref().and_then(|to| to.split_once('@')).is_some_and(|(other, _)| other != scope) {
+            return Err(ApiError::invalid(format_args!("the version to go back to must be one of namespace {scope}")));
+        }
         Target::Application(name, label)
     };
-    Ok(Json(parts.rollouts.roll_back(target, to, revert, &user.actor()).await?))
+    Ok(Shaped::new(parts.rollouts.roll_back(target, to, revert, &user.actor()).await?))
 }
 
 impl From<RolloutError> for ApiError {

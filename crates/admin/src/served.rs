@@ -4,10 +4,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 use confluo_core::audit;
 use confluo_core::views::{Hold, ViewError};
 use confluo_sources::{Coordinates, SourceError};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::ApiError;
@@ -16,16 +16,22 @@ use crate::wire::{Explain, ExplainQuery, Held, InstanceFilter, RolloutFilter, Se
 use crate::{Routes, State};
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().route("/explain", get(explain)).route("/status", get(status)).route("/encrypt", post(encrypt))
+    Routes::new()
+        .add("GET /explain", "Show where each value comes from", explain)
+        .add("GET /status", "Show what is held back, stale or under way", status)
+        .add("POST /encrypt", "Make a cipher value", encrypt)
 }
 
-/// `GET /explain`.
 async fn explain(user: User, parts: State, Query(query): Query<ExplainQuery>) -> Result<Json<Explain>, ApiError> {
-    let ExplainQuery { application, profiles, label, key, reveal } = query;
+    let ExplainQuery { application, profiles, label, key, version, reveal } = query;
     let what =
         format!("{application}/{profiles}/{} {}", label.as_deref().unwrap_or("-"), key.as_deref().unwrap_or("*"));
     let at = Coordinates::new(application, profiles, label);
-    let answer = parts.views.explain(at, key, &user.caller, reveal).await?;
+    let what = version.iter().fold(what, |what, version| format!("{what} at {version}"));
+    let answer = match version {
+        Some(version) => parts.views.explain_at((at, version), key, &user.caller, reveal, &parts.store).await?,
+        None => parts.views.explain(at, key, &user.caller, reveal).await?,
+    };
     if reveal {
         audit::record(&parts.store, &user.actor(), "secret.reveal", &what).await?;
     }
@@ -36,7 +42,7 @@ async fn explain(user: User, parts: State, Query(query): Query<ExplainQuery>) ->
     }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     application: Option<String>,
 }

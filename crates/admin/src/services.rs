@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{delete, get, patch};
 use confluo_core::access::Right;
 use confluo_core::fleet::Directory;
 use confluo_core::registry::{DECLARED_ID, Entry, Liveness, Override, RegistryError, ServiceKey, Summary};
 
 use crate::error::ApiError;
-use crate::extract::{Body, Paging, Path, Query, User};
+use crate::extract::{Body, Paging, Path, Query, User, Window};
+use crate::openapi::Done;
 use crate::wire::{Adjustment, Page, Runs, Service, ServiceDetail, ServiceFilter, ServiceInstance, TargetGroup};
 use crate::{Parts, Routes, State};
 
@@ -21,11 +21,20 @@ type InstanceNames = (String, String, String, String);
 
 pub(crate) fn routes() -> Routes {
     Routes::new()
-        .route("/services", get(list))
-        .route("/services/{namespace}/{group}/{name}", get(show))
-        .route("/services/{namespace}/{group}/{name}/instances/{address}", delete(remove))
-        .route("/services/{namespace}/{group}/{name}/overrides/{address}", patch(adjust).delete(reset))
-        .route("/prometheus/targets", get(targets))
+        .add("GET /services", "List services", list)
+        .add("GET /services/{namespace}/{group}/{name}", "Show a service with its instances", show)
+        .add("DELETE /services/{namespace}/{group}/{name}/instances/{address}", "Remove an instance", remove)
+        .add(
+            "PATCH /services/{namespace}/{group}/{name}/overrides/{address}",
+            "Set an instance's weight, or disable it",
+            adjust,
+        )
+        .add(
+            "DELETE /services/{namespace}/{group}/{name}/overrides/{address}",
+            "Return an instance to what it registered",
+            reset,
+        )
+        .add("GET /prometheus/targets", "List instances for Prometheus's service discovery", targets)
 }
 
 /// The services that `filter` finds, of those that the user may read.
@@ -43,7 +52,6 @@ async fn directory(user: &User, parts: &Parts) -> Directory {
     parts.fleet.directory(&user.caller)
 }
 
-/// `GET /services`.
 async fn list(user: User, parts: State, Query(filter): Query<ServiceFilter>, paging: Paging) -> Json<Page<Service>> {
     let (services, fleet) = (found(&user, &parts, &filter), directory(&user, &parts).await);
     let page = services.iter().skip(paging.offset).take(paging.limit);
@@ -51,14 +59,16 @@ async fn list(user: User, parts: State, Query(filter): Query<ServiceFilter>, pag
     Json(paging.page(items.collect(), services.len()))
 }
 
-/// `GET /services/{namespace}/{group}/{name}`.
 async fn show(
     user: User,
     parts: State,
     Path((namespace, group, name)): Path<Names>,
+    Query(window): Query<Window>,
 ) -> Result<Json<ServiceDetail>, ApiError> {
     let service = ServiceKey::new(&namespace, &group, &name)?.authorized(&user.caller, Right::Read)?;
-    Ok(Json(detail(&parts, &directory(&user, &parts).await, parts.registry.summary(&service)?)))
+    let ServiceDetail { service, instances } =
+        detail(&parts, &directory(&user, &parts).await, parts.registry.summary(&service)?);
+    Ok(Json(ServiceDetail { service, instances: window.cut(instances) }))
 }
 
 fn detail(parts: &Parts, fleet: &Directory, summary: Summary) -> ServiceDetail {
@@ -125,21 +135,20 @@ async fn edit(
     parts: &Parts,
     names: InstanceNames,
     edit: impl Fn(&mut Override),
-) -> Result<StatusCode, ApiError> {
+) -> Result<Done, ApiError> {
     let (service, entries) = writable(user, parts, names)?;
     for entry in entries {
         parts.registry.adjust(&service, &entry.instance.address, &user.actor(), |change, _| edit(change)).await?;
     }
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
-/// `PATCH /services/{namespace}/{group}/{name}/overrides/{address}`.
 async fn adjust(
     user: User,
     parts: State,
     Path(names): Path<InstanceNames>,
     Body(Adjustment { weight, enabled }): Body<Adjustment>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<Done, ApiError> {
     let set = |change: &mut Override| {
         change.weight = weight.or(change.weight);
         change.enabled = enabled.or(change.enabled);
@@ -148,12 +157,11 @@ async fn adjust(
 }
 
 /// `DELETE /services/{namespace}/{group}/{name}/overrides/{address}`: the instance is again as it registered.
-async fn reset(user: User, parts: State, Path(names): Path<InstanceNames>) -> Result<StatusCode, ApiError> {
+async fn reset(user: User, parts: State, Path(names): Path<InstanceNames>) -> Result<Done, ApiError> {
     edit(&user, &parts, names, |change| *change = Override::default()).await
 }
 
-/// `DELETE /services/{namespace}/{group}/{name}/instances/{address}`.
-async fn remove(user: User, parts: State, Path(names): Path<InstanceNames>) -> Result<StatusCode, ApiError> {
+async fn remove(user: User, parts: State, Path(names): Path<InstanceNames>) -> Result<Done, ApiError> {
     let (service, entries) = writable(&user, &parts, names)?;
     if entries.iter().any(|entry| entry.liveness == Liveness::Connection) {
         let cause = "the instance is listed for as long as it is connected: disable it, or stop it";
@@ -163,7 +171,7 @@ async fn remove(user: User, parts: State, Path(names): Path<InstanceNames>) -> R
         parts.registry.end_lease(&service, &instance.address);
         parts.registry.remove(&service, &instance.address, &user.actor()).await?;
     }
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
 /// `GET /prometheus/targets`. Unhealthy and disabled instances are listed too, as they most need watching.

@@ -1,33 +1,29 @@
 //! Import and export.
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::DefaultBodyLimit;
-use axum::extract::rejection::BytesRejection;
-use axum::http::header;
-use axum::response::IntoResponse;
-use axum::routing::post;
 use confluo_core::access::Right;
 use confluo_core::archive::{self, Format, Item};
 use confluo_core::audit::{self, Actor};
 use confluo_core::configs::{Condition, Config, Configs, DEFAULT_NAMESPACE, Edit, Key, Kind, Publish};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::configs::{Filter, publish};
 use crate::error::ApiError;
 use crate::extract::{Administrator, Body, Query, User};
+use crate::openapi::{Download, Upload};
 use crate::wire::{ImportOptions, ImportReport, Policy, Put, Remark};
-use crate::{MAX_UPLOAD, Routes, State, blocking};
+use crate::{Routes, State, blocking};
 
 pub(crate) fn routes() -> Routes {
     Routes::new()
-        .route("/import", post(import_list))
-        .route("/import/zip", post(import_zip))
-        .layer(DefaultBodyLimit::max(MAX_UPLOAD))
-        .route("/export", post(export))
+        .add("POST /import", "Import a list of configurations", import_list)
+        .add("POST /import/zip", "Import a zip", import_zip)
+        .with_large_bodies()
+        .add("POST /export", "Export a namespace as a zip", export)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Layout {
     format: Option<u8>,
 }
@@ -38,7 +34,7 @@ async fn export(
     parts: State,
     Query(mut filter): Query<Filter>,
     Query(layout): Query<Layout>,
-) -> Result<impl IntoResponse, ApiError> {
+) -> Result<Download<true>, ApiError> {
     let format = match layout.format {
         Some(1) => Format::V1,
         Some(2) | None => Format::V2,
@@ -61,7 +57,7 @@ async fn export(
     })
     .await??;
     audit::record(&parts.store, &actor, "config.export", &detail).await?;
-    Ok(([(header::CONTENT_TYPE, "application/zip")], zip))
+    Ok(Download(zip.len() as u64, zip.into()))
 }
 
 fn exported(config: &Config) -> Option<Item> {
@@ -77,7 +73,7 @@ fn exported(config: &Config) -> Option<Item> {
     })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Target {
     #[serde(default)]
     namespace: String,
@@ -89,9 +85,8 @@ async fn import_zip(
     parts: State,
     Query(options): Query<ImportOptions>,
     Query(target): Query<Target>,
-    zip: Result<Bytes, BytesRejection>,
+    Upload(zip): Upload,
 ) -> Result<Json<ImportReport>, ApiError> {
-    let zip = zip.map_err(|rejection| ApiError::new(rejection.status(), rejection.body_text()))?;
     let archive = blocking(move || archive::read(&zip)).await??;
     let puts = archive.items.into_iter().map(|item| Put::from_archive(&target.namespace, item)).collect();
     let mut report = import(&parts.configs, puts, options, &actor).await?;

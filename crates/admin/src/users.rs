@@ -1,13 +1,12 @@
 //! Users, roles and their grants.
 
 use axum::Json;
-use axum::http::StatusCode;
-use axum::routing::{get, patch};
 use confluo_core::access::{self, Access, Edit, Grant, Holder, PasswordHash};
 use secrecy::ExposeSecret;
 
 use crate::error::ApiError;
 use crate::extract::{Administrator, Body, Paging, Path};
+use crate::openapi::{Created, Done};
 use crate::wire::{NewUser, Page, Password, Role, RoleChange, User, UserChange};
 use crate::{Routes, State};
 
@@ -16,37 +15,37 @@ const MIN_PASSWORD: usize = 8;
 
 pub(crate) fn routes() -> Routes {
     Routes::new()
-        .route("/users", get(list_users).post(create_user))
-        .route("/users/{name}", get(show_user).patch(change_user).delete(delete_user))
-        .route("/roles", get(list_roles))
-        .route("/roles/{name}", patch(change_role).delete(delete_role))
+        .add("GET /users", "List users", list_users)
+        .add("POST /users", "Create a user", create_user)
+        .add("GET /users/{name}", "Show a user", show_user)
+        .add("PATCH /users/{name}", "Change a user's password, roles or grants", change_user)
+        .add("DELETE /users/{name}", "Delete a user", delete_user)
+        .add("GET /roles", "List roles", list_roles)
+        .add("PATCH /roles/{name}", "Change a role's grants", change_role)
+        .add("DELETE /roles/{name}", "Delete a role", delete_role)
 }
 
-/// `GET /users`
 async fn list_users(_: Administrator, parts: State, paging: Paging) -> Json<Page<User>> {
     Json(paging.cut(parts.access.directory().users.iter(), |(name, user)| shown(name, user)))
 }
 
-/// `GET /users/{name}`
 async fn show_user(_: Administrator, parts: State, Path(name): Path<String>) -> Result<Json<User>, ApiError> {
     find(&parts.access, &name).map(Json)
 }
 
-/// `POST /users`
 async fn create_user(
     Administrator(actor): Administrator,
     parts: State,
     Body(new): Body<NewUser>,
-) -> Result<(StatusCode, Json<User>), ApiError> {
+) -> Result<Created<User>, ApiError> {
     let (generated, password) = hash(&parts.access, new.password).await?;
     let mut edits = vec![Edit::CreateUser { name: new.name.clone(), password }];
     edits.extend(new.roles.into_iter().map(|role| Edit::Bind { user: new.name.clone(), role }));
     edits.extend(grant_edits(Holder::User(new.name.clone()), new.grants, Vec::new()));
     parts.access.edit(&actor, &edits).await?;
-    Ok((StatusCode::CREATED, Json(User { password: generated, ..find(&parts.access, &new.name)? })))
+    Ok(Created(User { password: generated, ..find(&parts.access, &new.name)? }))
 }
 
-/// `PATCH /users/{name}`
 async fn change_user(
     Administrator(actor): Administrator,
     parts: State,
@@ -66,17 +65,15 @@ async fn change_user(
     Ok(Json(User { password: generated, ..find(&parts.access, &name)? }))
 }
 
-/// `DELETE /users/{name}`
 async fn delete_user(
     Administrator(actor): Administrator,
     parts: State,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<Done, ApiError> {
     parts.access.edit(&actor, &[Edit::DeleteUser { name }]).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
-/// `GET /roles`
 async fn list_roles(_: Administrator, parts: State, paging: Paging) -> Json<Page<Role>> {
     Json(paging.cut(parts.access.directory().roles.iter(), |(name, role)| shown_role(name, role)))
 }
@@ -94,14 +91,13 @@ async fn change_role(
     role.map(Json).ok_or_else(|| ApiError::not_found(format_args!("role {name}")))
 }
 
-/// `DELETE /roles/{name}`
 async fn delete_role(
     Administrator(actor): Administrator,
     parts: State,
     Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<Done, ApiError> {
     parts.access.edit(&actor, &[Edit::DeleteRole { name }]).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Done)
 }
 
 fn grant_edits(holder: Holder, give: Vec<Grant>, take: Vec<Grant>) -> impl Iterator<Item = Edit> {
@@ -131,7 +127,8 @@ fn find(access: &Access, name: &str) -> Result<User, ApiError> {
 }
 
 fn shown(name: &str, user: &access::User) -> User {
-    User { name: name.to_owned(), roles: user.roles.clone(), grants: user.grants.clone(), password: None }
+    let provider = user.identity.as_ref().map(|identity| identity.provider.clone());
+    User { name: name.to_owned(), provider, roles: user.roles.clone(), grants: user.grants.clone(), password: None }
 }
 
 fn shown_role(name: &str, role: &access::Role) -> Role {

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use bytes::Bytes;
 use confluo_store::{Proposal, Revision, Store, StoreError};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most bytes of detail in one entry.
@@ -38,7 +39,7 @@ impl Actor {
 }
 
 /// What a commit says about itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     /// Who made it.
     pub user: String,
@@ -58,7 +59,8 @@ impl Note {
 }
 
 /// One line of the trail.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AuditEntry")]
 pub struct Entry {
     /// The commit.
     pub revision: Revision,

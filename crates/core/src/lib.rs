@@ -5,6 +5,7 @@ mod cache;
 pub mod configs;
 pub mod fleet;
 mod gate;
+pub mod overview;
 pub mod registry;
 pub mod release;
 pub mod rollout;

@@ -25,6 +25,7 @@ use super::output;
 
 /// Bring configurations over from another system
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  confluo import nacos export.zip -n dev --dry-run")]
 pub(crate) struct Import {
     #[command(subcommand)]
     system: System,

@@ -2,6 +2,7 @@
 
 mod configs;
 mod import;
+mod manners;
 mod users;
 
 use std::fs::File;

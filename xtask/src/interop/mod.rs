@@ -2,6 +2,7 @@
 
 pub(crate) mod backends;
 mod cluster;
+mod console;
 mod delivery;
 mod git;
 mod library;
@@ -42,6 +43,12 @@ const SUITES: &[(&str, Suite)] = &[
     ("rollout-revert", rollout::revert),
     ("naming-sdks", nacos::naming::run),
     ("naming-restarts", library::restarts::run),
+    ("console-store", console::store),
+    ("console-fleet", console::fleet),
+    ("console-oidc", console::providers::oidc),
+    ("console-ldap", console::providers::ldap),
+    ("console-api", console::api::run),
+    ("console-monitoring", console::monitoring::run),
 ];
 
 #[derive(clap::Args)]

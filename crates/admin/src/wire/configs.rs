@@ -3,10 +3,11 @@
 use std::fmt;
 
 use confluo_core::configs::{DEFAULT_GROUP, DEFAULT_NAMESPACE};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A namespace.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Namespace {
     pub id: String,
     pub name: String,
@@ -20,7 +21,7 @@ pub struct Namespace {
 }
 
 /// The source behind a read-only namespace.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Mount {
     pub source: String,
     pub version: Option<String>,
@@ -31,7 +32,7 @@ pub struct Mount {
 }
 
 /// What people call a namespace.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NamespaceTitle {
     pub name: String,
@@ -40,13 +41,16 @@ pub struct NamespaceTitle {
 }
 
 /// A configuration.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Config {
     pub namespace: String,
     pub group: String,
     pub data_id: String,
     /// The commit that last changed it, for `if_revision`.
     pub revision: u64,
+    /// Whether the caller may change it.
+    #[serde(default)]
+    pub writable: bool,
     pub app: Option<String>,
     pub description: Option<String>,
     pub tags: Option<String>,
@@ -58,11 +62,14 @@ pub struct Config {
 }
 
 /// One content of a configuration.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Version {
     /// Left out of lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
+    /// The wrapped key of content that a client encrypted. It comes with the content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_key: Option<String>,
     /// In bytes.
     pub size: usize,
     pub md5: String,
@@ -75,7 +82,7 @@ pub struct Version {
 }
 
 /// Who gets a gray release. It is displayed as its name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Gray {
     /// A comma list of client addresses.
@@ -94,7 +101,7 @@ impl fmt::Display for Gray {
 }
 
 /// One change in the history of a configuration.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub revision: u64,
     pub time_ms: u64,
@@ -106,7 +113,7 @@ pub struct Event {
 }
 
 /// Changes that are made together or not at all.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commit {
     pub put: Vec<Put>,
@@ -114,13 +121,13 @@ pub struct Commit {
 }
 
 /// The answer to a write.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Committed {
     pub revision: u64,
 }
 
 /// Names a configuration. An empty namespace or group is the default one.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Name {
     pub namespace: String,
@@ -129,7 +136,7 @@ pub struct Name {
 }
 
 /// A configuration to write. What is `None` stays as it is.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Put {
     pub namespace: String,

@@ -2,13 +2,17 @@
 
 pub use confluo_core::fleet::{ApplicationSummary, Presence, Protocol, Standing, State, Summary};
 pub use confluo_core::rollout::{Command, Progress, RolledBack, Unit};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::openapi::shapes;
+
 /// The query of `GET /instances`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InstanceFilter {
     pub application: Option<String>,
+    #[schemars(with = "Option<shapes::State>")]
     pub state: Option<State>,
     /// Only those that are not gone and have not caught up.
     pub waiting: bool,
@@ -18,18 +22,21 @@ pub struct InstanceFilter {
 }
 
 /// Part of the fleet. The counts are of all pages.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Instances {
+    #[schemars(with = "shapes::Summary")]
     pub summary: Summary,
     /// At most a thousand, those that are waiting first.
+    #[schemars(with = "Vec<shapes::Summary>")]
     pub applications: Vec<ApplicationSummary>,
+    #[schemars(with = "Vec<shapes::Instance>")]
     pub instances: Vec<Standing>,
     /// The `after` of the next page, if there is one.
     pub next: Option<String>,
 }
 
 /// Chooses rollouts, in the query of `GET /rollouts` and in commands.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RolloutFilter {
     /// An application, a data id, or `namespace/group/data id`.
@@ -38,26 +45,29 @@ pub struct RolloutFilter {
 }
 
 /// The answer of `GET /rollout`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RolloutDetail {
+    #[schemars(with = "shapes::Rollout")]
     pub rollout: Progress,
     /// At most a thousand: the canaries first, and then those that have not caught up.
+    #[schemars(with = "Vec<shapes::Instance>")]
     pub instances: Vec<Standing>,
 }
 
 /// The body of `POST /rollout`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Steer {
     pub name: String,
     pub label: Option<String>,
+    #[schemars(with = "shapes::Command")]
     pub command: Command,
     /// Refuse unless the newest version starts with this.
     pub version: Option<String>,
 }
 
 /// The body of `POST /rollback`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rollback {
     /// An application, or `namespace/group/data id` if `config` is set.

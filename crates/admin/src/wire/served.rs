@@ -1,10 +1,13 @@
 //! What applications are served, and why.
 
 pub use confluo_core::views::{Candidate, Explained, Explanation};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::openapi::shapes;
+
 /// The query of `GET /explain`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExplainQuery {
     pub application: String,
@@ -12,15 +15,18 @@ pub struct ExplainQuery {
     pub label: Option<String>,
     /// Only this key and those beneath it.
     pub key: Option<String>,
+    /// One of `GET /versions`, in place of the one that is served.
+    pub version: Option<String>,
     /// Show decrypted values. This is audited.
     #[serde(default)]
     pub reveal: bool,
 }
 
 /// The answer of `GET /explain`.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Explain {
     #[serde(flatten)]
+    #[schemars(with = "shapes::Explanation")]
     pub explanation: Explanation,
     pub held: Option<Held>,
     /// The source could not be reached, so this is its last known content.
@@ -28,7 +34,7 @@ pub struct Explain {
 }
 
 /// The answer of `GET /status`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub sources: Vec<SourceState>,
     pub held: Vec<Held>,
@@ -37,12 +43,13 @@ pub struct Status {
     /// Why the Bus does not work, if it does not.
     pub bus: Option<String>,
     /// Those that are under way or have a blocked version.
+    #[schemars(with = "Vec<shapes::Rollout>")]
     pub rollouts: Vec<super::Progress>,
     /// It lists one application's instances, or else those that are waiting.
     pub fleet: super::Instances,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SourceState {
     pub name: String,
     /// Why it cannot be read, if it is stale.
@@ -51,7 +58,7 @@ pub struct SourceState {
 }
 
 /// An application that is kept on an earlier version.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Held {
     pub application: String,
     pub source: String,
@@ -64,7 +71,7 @@ pub struct Held {
 }
 
 /// The body of `POST /encrypt`, and its answer.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
     pub text: String,

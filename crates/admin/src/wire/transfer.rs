@@ -1,12 +1,13 @@
 //! Imports.
 
 use confluo_core::archive::Item;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Put;
 
 /// The query of an import.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ImportOptions {
     pub policy: Policy,
@@ -15,7 +16,7 @@ pub struct ImportOptions {
 }
 
 /// What to do about a configuration that exists with other content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Policy {
     /// Import nothing at all.
@@ -28,7 +29,7 @@ pub enum Policy {
 }
 
 /// What an import did or, unless `applied`, would do.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ImportReport {
     /// Not so for a dry run, or when a conflict stopped it.
     pub applied: bool,
@@ -44,7 +45,7 @@ pub struct ImportReport {
 }
 
 /// Something to know about one item.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Remark {
     pub name: String,
     pub reason: String,

@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use confluo_core::access::Grant;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A user.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct User {
     pub name: String,
+    /// `oidc` or `ldap`, for a user who signs in there.
+    pub provider: Option<String>,
     pub roles: BTreeSet<String>,
     /// The user's own grants, without those of the roles.
     pub grants: BTreeSet<Grant>,
@@ -18,14 +21,14 @@ pub struct User {
 }
 
 /// A role.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Role {
     pub name: String,
     pub grants: BTreeSet<Grant>,
 }
 
 /// `"generate"`, `{"text": "…"}` or `{"bcrypt": "…"}`.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Password {
     #[default]
@@ -35,7 +38,7 @@ pub enum Password {
 }
 
 /// A user to create.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewUser {
     pub name: String,
@@ -48,7 +51,7 @@ pub struct NewUser {
 }
 
 /// Changes to a user, made together.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserChange {
     pub password: Option<Password>,
@@ -61,7 +64,7 @@ pub struct UserChange {
 }
 
 /// Changes to a role, made together.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoleChange {
     pub grant: Vec<Grant>,

@@ -17,6 +17,8 @@ pub(super) struct Account {
     pub(super) proven: Arc<tokio::sync::Mutex<Option<Fingerprint>>>,
     pub(super) powers: ArcSwap<Powers>,
     pub(super) reads_every_application: AtomicBool,
+    /// For a token: whose it is, and what it is called. It may do only what both may.
+    pub(super) owner: Option<(Arc<Account>, String)>,
     closed: AtomicBool,
 }
 
@@ -33,6 +35,10 @@ pub(super) struct Powers {
 impl Account {
     /// An account that may do nothing yet.
     pub(super) fn new(name: &str, password: PasswordHash) -> Arc<Self> {
+        Self::owned(name, password, None)
+    }
+
+    pub(super) fn owned(name: &str, password: PasswordHash, owner: Option<(Arc<Self>, String)>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -41,12 +47,15 @@ impl Account {
             proven: Arc::default(),
             powers: ArcSwap::default(),
             reads_every_application: AtomicBool::new(false),
+            owner,
             closed: AtomicBool::new(false),
         })
     }
 
     pub(super) fn empower(&self, powers: Powers) {
-        self.reads_every_application.store(powers.is_client_user || powers.everywhere(Right::Read), Ordering::Release);
+        let is_unlimited = (powers.is_client_user || powers.everywhere(Right::Read))
+            && self.owner.as_ref().is_none_or(|(owner, _)| owner.reads_every_application.load(Ordering::Acquire));
+        self.reads_every_application.store(is_unlimited, Ordering::Release);
         self.powers.store(Arc::new(powers));
     }
 

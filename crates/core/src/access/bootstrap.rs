@@ -50,7 +50,11 @@ pub(super) async fn administrator(store: &Store, roster: &Roster, file: &Path) -
 }
 
 fn install_admin(directory: &mut Directory, password: Option<PasswordHash>) -> Result<(), AccessError> {
-    directory.users.entry(ADMIN.into()).or_default().password = password;
+    let admin = directory.users.entry(ADMIN.into()).or_default();
+    if admin.identity.take().is_some() || password.is_some() {
+        admin.tokens.clear();
+    }
+    admin.password = password;
     directory.apply(&Edit::Bind { user: ADMIN.into(), role: ADMIN_ROLE.into() })
 }
 

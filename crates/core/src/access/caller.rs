@@ -38,6 +38,16 @@ impl Caller {
         self.0.id
     }
 
+    /// The name of the API token that the caller has come with.
+    pub fn token_name(&self) -> Option<&str> {
+        self.0.owner.as_ref().map(|(_, name)| name.as_str())
+    }
+
+    /// Whether the caller has `right` on anything.
+    pub fn has_somewhere(&self, right: Right) -> bool {
+        self.all(|powers| powers.scopes(right).next().is_some() || powers.is_client_user && right == Right::Read)
+    }
+
     /// This caller, for the audit trail.
     pub fn at(&self, address: IpAddr) -> Actor {
         Actor { user: self.name().to_owned(), address: Some(address) }
@@ -45,7 +55,7 @@ impl Caller {
 
     /// Whether the caller may manage the server, and so do anything.
     pub fn is_administrator(&self) -> bool {
-        self.0.powers.load().everywhere(Right::Administer)
+        self.all(|powers| powers.everywhere(Right::Administer))
     }
 
     /// Whether [`Self::may_ask`] and [`Self::may_read`] would allow everything.
@@ -55,57 +65,64 @@ impl Caller {
 
     /// Whether the caller may have text encrypted, which takes any grant at all.
     pub fn may_encrypt(&self) -> bool {
-        let powers = self.0.powers.load();
-        powers.is_client_user || !powers.grants.is_empty()
+        self.all(|powers| powers.is_client_user || !powers.grants.is_empty())
     }
 
     /// Whether the caller may have any cipher text decrypted. It has no owner, so a scoped grant is not enough.
     pub fn may_decrypt(&self) -> bool {
-        let powers = self.0.powers.load();
-        powers.is_client_user || powers.everywhere(Right::Decrypt)
+        self.all(|powers| powers.is_client_user || powers.everywhere(Right::Decrypt))
     }
 
     /// Whether the caller may set values on running instances, or stop them.
     pub fn may_command_instances(&self) -> bool {
-        let powers = self.0.powers.load();
-        powers.is_client_user || powers.everywhere(Right::Write)
+        self.all(|powers| powers.is_client_user || powers.everywhere(Right::Write))
     }
 
     /// Whether the caller has `right` on one configuration of a namespace.
     pub fn may(&self, right: Right, namespace: &str, group: &str, data_id: &str) -> bool {
-        let powers = self.0.powers.load();
-        powers.everywhere(right)
-            || powers.namespaces(right).any(|scope| scope.covers(namespace, group, data_id))
-            || group == DEFAULT_GROUP
-                && powers
-                    .reaches(right, &|_| false)
-                    .any(|reach| reach.label(namespace) && reach.file(data_id, Selected::ByPath, &Reading::default()))
+        self.all(|powers| {
+            powers.everywhere(right)
+                || powers.namespaces(right).any(|scope| scope.covers(namespace, group, data_id))
+                || group == DEFAULT_GROUP
+                    && powers.reaches(right, &|_| false).any(|reach| {
+                        reach.label(namespace) && reach.file(data_id, Selected::ByPath, &Reading::default())
+                    })
+        })
     }
 
     /// Whether the caller has `right` on one service: to read is to find its instances, and to write is to change them.
     pub fn may_service(&self, right: Right, namespace: &str, group: &str, service: &str) -> bool {
-        let powers = self.0.powers.load();
-        powers.everywhere(right)
-            || powers.namespaces(right).any(|scope| scope.covers_service(namespace, group, service))
+        self.all(|powers| {
+            powers.everywhere(right)
+                || powers.namespaces(right).any(|scope| scope.covers_service(namespace, group, service))
+        })
     }
 
     /// Whether any grant of the caller bears on `namespace`.
     pub fn sees_namespace(&self, namespace: &str) -> bool {
-        self.0.powers.load().grants.iter().any(|grant| match &grant.scope {
-            Scope::Everything => true,
-            Scope::Applications(scope) => scope.labels.as_ref().is_none_or(|labels| labels.matches(namespace)),
-            Scope::Namespaces(scope) => scope.names.matches(namespace),
+        self.all(|powers| {
+            powers.grants.iter().any(|grant| match &grant.scope {
+                Scope::Everything => true,
+                Scope::Applications(scope) => scope.labels.as_ref().is_none_or(|labels| labels.matches(namespace)),
+                Scope::Namespaces(scope) => scope.names.matches(namespace),
+            })
         })
     }
 
     /// Refuses what cannot be allowed whatever the files are, so that such a request never reaches a source.
     pub fn may_ask(&self, at: &Coordinates) -> Result<(), Denied> {
-        let powers = self.0.powers.load();
+        if self.reads_every_application() {
+            return Ok(());
+        }
+        self.accounts().try_for_each(|account| self.check_asking(&account.powers.load(), at))
+    }
+
+    fn check_asking(&self, powers: &Powers, at: &Coordinates) -> Result<(), Denied> {
         let has_labels = |scope: &Namespaces| match at.labels().next() {
             Some(_) => at.labels().all(|label| scope.names.matches(label)),
             None => scope.names.matches(DEFAULT_NAMESPACE),
         };
-        if self.reads_every_application() || powers.namespaces(Right::Read).any(has_labels) {
+        if powers.everywhere(Right::Read) || powers.namespaces(Right::Read).any(has_labels) {
             return Ok(());
         }
         let [names, profiles, labels]: [Vec<&str>; 3] =
@@ -129,7 +146,16 @@ impl Caller {
     }
 
     fn check(&self, right: Right, reading: &Reading<'_>, is_served: &dyn Fn(&str) -> bool) -> Result<(), Denied> {
-        let powers = self.0.powers.load();
+        self.accounts().try_for_each(|account| self.check_reading(&account.powers.load(), right, reading, is_served))
+    }
+
+    fn check_reading(
+        &self,
+        powers: &Powers,
+        right: Right,
+        reading: &Reading<'_>,
+        is_served: &dyn Fn(&str) -> bool,
+    ) -> Result<(), Denied> {
         let by_namespace = |file: &FileRead<'_>| {
             file.namespace
                 .is_some_and(|name| powers.namespaces(right).any(|scope| scope.covers(name, DEFAULT_GROUP, file.path)))
@@ -149,6 +175,15 @@ impl Caller {
                 format!("{path}, which may be another application's: if it is not, add file={path} to the grant"),
             )),
         }
+    }
+
+    /// Those that must all allow something: the user, or a token and its owner.
+    fn accounts(&self) -> impl Iterator<Item = &Arc<Account>> {
+        [&self.0].into_iter().chain(self.0.owner.as_ref().map(|(owner, _)| owner))
+    }
+
+    fn all(&self, allows: impl Fn(&Powers) -> bool) -> bool {
+        self.accounts().all(|account| allows(&account.powers.load()))
     }
 
     fn denied(&self, right: Right, what: String) -> Denied {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::api_token::{ApiToken, MAX_TOKENS};
+use super::external::Identity;
 use super::grant::{Grant, Right};
 use super::password::PasswordHash;
 use super::{ADMIN_ROLE, AccessError};
@@ -34,6 +36,12 @@ pub struct User {
     pub roles: BTreeSet<String>,
     /// The user's own grants.
     pub grants: BTreeSet<Grant>,
+    /// Who the user is at an identity provider, which then is the only way to sign in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// The user's API tokens, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tokens: BTreeMap<String, ApiToken>,
 }
 
 /// Grants that several users can hold.
@@ -64,6 +72,8 @@ pub enum Edit {
     Unbind { user: String, role: String },
     Grant { to: Holder, grant: Grant },
     Revoke { from: Holder, grant: Grant },
+    CreateToken { user: String, name: String, token: ApiToken },
+    RevokeToken { user: String, name: String },
 }
 
 impl Directory {
@@ -78,8 +88,10 @@ impl Directory {
         self.users.values().flat_map(|user| &user.grants).chain(self.roles.values().flat_map(|role| &role.grants))
     }
 
+    /// A provider's users do not count, since they cannot sign in while it is down.
     pub(super) fn has_administrator(&self) -> bool {
-        self.users.values().any(|user| self.grants_of(user).any(|grant| grant.gives(Right::Administer)))
+        let mut local = self.users.values().filter(|user| user.identity.is_none());
+        local.any(|user| self.grants_of(user).any(|grant| grant.gives(Right::Administer)))
     }
 
     /// After an error, the directory is to be thrown away.
@@ -92,7 +104,30 @@ impl Directory {
                     return Err(AccessError::Exists(format!("user {name}")));
                 }
             }
-            Edit::SetPassword { name, password } => self.user(name)?.password = Some(password.clone()),
+            Edit::SetPassword { name, password } => {
+                let user = self.user(name)?;
+                if let Some(Identity { provider, .. }) = &user.identity {
+                    return Err(AccessError::Invalid(format!(
+                        "user {name} signs in by {provider}, and has no password here"
+                    )));
+                }
+                user.password = Some(password.clone());
+                user.tokens.clear();
+            }
+            Edit::CreateToken { user, name, token } => {
+                check_new(name, 0)?;
+                let tokens = &mut self.user(user)?.tokens;
+                tokens.retain(|_, old| old.expires_ms > token.created_ms);
+                if tokens.insert(name.clone(), token.clone()).is_some() {
+                    return Err(AccessError::Exists(format!("token {name}")));
+                }
+                if tokens.len() > MAX_TOKENS {
+                    return Err(AccessError::Invalid(format!("a user has at most {MAX_TOKENS} tokens: revoke one")));
+                }
+            }
+            Edit::RevokeToken { user, name } => {
+                found(self.user(user)?.tokens.remove(name).is_some(), format_args!("token {name} of user {user}"))?;
+            }
             Edit::DeleteUser { name } => found(self.users.remove(name).is_some(), format_args!("user {name}"))?,
             Edit::DeleteRole { name } => {
                 check_changeable(name)?;
@@ -154,7 +189,7 @@ fn check_new(name: &str, existing: usize) -> Result<(), AccessError> {
         && name.chars().all(|c| c.is_alphanumeric() || "_-.@+".contains(c));
     if !is_sound {
         let rule = format!("up to {MAX_NAME} bytes of letters, digits and _-.@+, not starting with one of -.@+");
-        return Err(AccessError::Invalid(format!("the name of a user or role is {rule}")));
+        return Err(AccessError::Invalid(format!("the name of a user, role or token is {rule}")));
     }
     if existing >= MAX_HOLDERS {
         return Err(AccessError::Invalid(format!("there can be at most {MAX_HOLDERS} users, and as many roles")));
@@ -176,6 +211,8 @@ impl Edit {
         match self {
             Self::CreateUser { .. } => "access.create-user",
             Self::SetPassword { .. } => "access.set-password",
+            Self::CreateToken { .. } => "access.create-token",
+            Self::RevokeToken { .. } => "access.revoke-token",
             Self::DeleteUser { .. } => "access.delete-user",
             Self::DeleteRole { .. } => "access.delete-role",
             Self::Bind { .. } | Self::Grant { .. } => "access.grant",
@@ -189,6 +226,8 @@ impl fmt::Display for Edit {
         match self {
             Self::CreateUser { name, .. } => write!(out, "create user {name}"),
             Self::SetPassword { name, .. } => write!(out, "set the password of user {name}"),
+            Self::CreateToken { user, name, .. } => write!(out, "create token {name} of user {user}"),
+            Self::RevokeToken { user, name } => write!(out, "revoke token {name} of user {user}"),
             Self::DeleteUser { name } => write!(out, "delete user {name}"),
             Self::DeleteRole { name } => write!(out, "delete role {name}"),
             Self::Bind { user, role } => write!(out, "give role {role} to user {user}"),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pattern::Patterns;
@@ -25,7 +26,8 @@ pub enum Right {
 }
 
 impl Right {
-    const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Decrypt, Self::Administer];
+    /// Each of them.
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Decrypt, Self::Administer];
 
     /// The word for it in a grant.
     pub fn word(self) -> &'static str {
@@ -39,8 +41,9 @@ impl Right {
 }
 
 /// Rights over a scope, such as `read,write app=pay profile=prod` or `read namespace=dev data=pay*`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(example = &"read app=pay")]
 pub struct Grant {
     pub(super) scope: Scope,
     pub(super) rights: BTreeSet<Right>,

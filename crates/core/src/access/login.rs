@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tokio::time::{Instant, sleep_until};
@@ -12,12 +13,12 @@ use super::account::Account;
 use super::password::{Fingerprint, MAX_PASSWORD, PasswordHash};
 use super::throttle::Admission;
 use super::token::{self, Claim, Token};
-use super::{Access, AccessError, Caller};
+use super::{Access, AccessError, Caller, api_token};
 
 /// The most pairs of credentials and address that are remembered as good.
 pub const MAX_SEEN: usize = 65_536;
 /// A wrong password is answered no sooner, so that the time does not tell whether the user exists.
-const FAILURE_DELAY: Duration = Duration::from_millis(250);
+pub(super) const FAILURE_DELAY: Duration = Duration::from_millis(250);
 
 /// What a request offers as proof of who sent it.
 #[derive(Clone, Copy, Hash)]
@@ -55,6 +56,12 @@ pub enum AuthError {
     /// The address is not on the allow-list.
     #[error("this address is not in confluo.access.allow")]
     Address,
+}
+
+impl AuthError {
+    pub(super) fn throttled(wait: Duration) -> Self {
+        Self::Throttled { retry_after: Duration::from_secs(wait.as_secs() + 1) }
+    }
 }
 
 /// Credentials that were good.
@@ -143,11 +150,21 @@ impl Access {
     }
 
     fn check_token(&self, token: &str) -> Result<Seen, AuthError> {
+        if let Some(secret) = token.strip_prefix(api_token::PREFIX).filter(|secret| !secret.contains('.')) {
+            let found = self.roster.token(secret).map(|(account, expires_ms)| (account, expires_ms.div_ceil(1000)));
+            let (account, expiry) = found.filter(|(_, expiry)| token::now() < *expiry).ok_or(AuthError::Invalid)?;
+            return Ok(Seen { account, expiry: Some(expiry) });
+        }
         let claim = Claim::parse(token).ok_or(AuthError::Invalid)?;
+        let account = self.signer(&claim, &self.token_key).ok_or(AuthError::Invalid)?;
+        Ok(Seen { account, expiry: Some(claim.expiry) })
+    }
+
+    /// The account for which `claim` holds.
+    pub(super) fn signer(&self, claim: &Claim, key: &hmac::Key) -> Option<Arc<Account>> {
         let mut accounts =
             self.client_user_named(&claim.name).cloned().into_iter().chain(self.roster.account(&claim.name));
-        let account = accounts.find(|account| claim.holds_for(&self.token_key, account)).ok_or(AuthError::Invalid)?;
-        Ok(Seen { account, expiry: Some(claim.expiry) })
+        accounts.find(|account| claim.holds_for(key, account))
     }
 
     async fn check_password(&self, name: &str, password: &str, client: IpAddr) -> Result<Seen, AuthError> {
@@ -177,8 +194,7 @@ impl Access {
             None => None,
         };
         let attempt = self.throttle.attempt(client, name, stored.as_ref().map(|account| account.id), password);
-        let throttled = |wait: Duration| AuthError::Throttled { retry_after: Duration::from_secs(wait.as_secs() + 1) };
-        if self.throttle.admit(&attempt).map_err(throttled)? == Admission::KnownWrong {
+        if self.throttle.admit(&attempt).map_err(AuthError::throttled)? == Admission::KnownWrong {
             return Err(AuthError::Invalid);
         }
         // The user from the settings may share its name with a stored one: the password tells them apart.
@@ -222,7 +238,7 @@ impl Access {
         task.await.expect("hashing does not panic")
     }
 
-    fn client_user_named(&self, name: &str) -> Option<&Arc<Account>> {
+    pub(super) fn client_user_named(&self, name: &str) -> Option<&Arc<Account>> {
         self.client_user.as_ref().filter(|account| account.name == name)
     }
 }

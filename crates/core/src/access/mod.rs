@@ -3,10 +3,12 @@
 //! An adapter turns a request's [`Credentials`] into a [`Caller`] and asks the caller what it may do.
 
 mod account;
+mod api_token;
 mod bootstrap;
 mod caller;
 mod content;
 mod directory;
+mod external;
 mod grant;
 mod login;
 mod network;
@@ -15,6 +17,7 @@ mod password;
 mod pattern;
 mod resource;
 mod roster;
+mod session;
 #[cfg(test)]
 mod tests;
 mod throttle;
@@ -31,9 +34,11 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Semaphore, watch};
 
 use self::account::{Account, Powers};
+pub use self::api_token::{ApiToken, MAX_TOKENS};
 pub use self::caller::{Caller, Denied};
 pub use self::content::{FileRead, Reading, Selected};
 pub use self::directory::{Directory, Edit, Holder, MAX_HELD, MAX_HOLDERS, MAX_NAME, Role, User};
+pub use self::external::{Identity, Vouched};
 pub use self::grant::{Grant, GrantError, MAX_GRANT, Right};
 pub use self::login::{AuthError, Credentials, MAX_SEEN};
 pub use self::network::{Cidr, CidrError, Network};
@@ -42,6 +47,7 @@ use self::password::{Fingerprint, Fingerprinter};
 pub use self::password::{MAX_BCRYPT_COST, MAX_PASSWORD, PasswordHash};
 pub(crate) use self::pattern::matches as wildcard_matches;
 use self::roster::Roster;
+pub use self::session::Session;
 use self::throttle::Throttle;
 pub use self::throttle::{GUESSES_PER_ADDRESS, GUESSES_PER_USER};
 pub use self::token::Token;

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::account::{Account, Powers};
 use super::content::Vocabulary;
 use super::directory::Directory;
+use super::grant::{Grant, Right};
 use super::password::PasswordHash;
 use super::{ADMIN, AccessError};
 
@@ -37,6 +38,8 @@ struct State {
     directory: Arc<Directory>,
     version: Option<Revision>,
     accounts: HashMap<String, Arc<Account>>,
+    /// By the hash of their secret, with their expiry in milliseconds.
+    tokens: HashMap<Vec<u8>, (Arc<Account>, u64)>,
 }
 
 impl Roster {
@@ -56,6 +59,10 @@ impl Roster {
 
     pub(super) fn account(&self, name: &str) -> Option<Arc<Account>> {
         self.state.load().accounts.get(name).cloned()
+    }
+
+    pub(super) fn token(&self, secret: &str) -> Option<(Arc<Account>, u64)> {
+        self.state.load().tokens.get(PasswordHash::quick(secret).bytes()).cloned()
     }
 
     /// Commits what `change` does to the directory, running it again if somebody else was quicker.
@@ -87,7 +94,8 @@ impl Roster {
     fn publish(&self, directory: Directory, version: Option<Revision>) {
         let mut former = self.state.load().accounts.clone();
         let vocabulary = Arc::new(Vocabulary::new(&self.usual_profiles, directory.all_grants()));
-        let mut accounts = HashMap::new();
+        let mut former_tokens = self.state.load().tokens.clone();
+        let (mut accounts, mut tokens) = (HashMap::new(), HashMap::new());
         for (name, user) in &directory.users {
             let from_settings = self.admin_password.as_ref().filter(|_| name == ADMIN);
             let Some(password) = from_settings.or(user.password.as_ref()) else { continue };
@@ -96,10 +104,20 @@ impl Roster {
             let account = account.unwrap_or_else(|| Account::new(name, password.clone()));
             let grants = directory.grants_of(user).cloned().collect();
             account.empower(Powers { grants, is_client_user: false, vocabulary: vocabulary.clone() });
+            for (title, token) in &user.tokens {
+                let kept = former_tokens.remove(token.secret.bytes()).map(|(kept, _)| kept);
+                let own = kept.unwrap_or_else(|| {
+                    Account::owned(name, token.secret.clone(), Some((account.clone(), title.clone())))
+                });
+                let unlimited = token.grants.is_empty().then(|| Grant::unscoped(Right::Administer));
+                let grants = token.grants.iter().cloned().chain(unlimited).collect();
+                own.empower(Powers { grants, is_client_user: false, vocabulary: vocabulary.clone() });
+                tokens.insert(token.secret.bytes().to_vec(), (own, token.expires_ms));
+            }
             accounts.insert(name.clone(), account);
         }
-        former.values().for_each(|account| account.close());
-        self.state.store(Arc::new(State { directory: Arc::new(directory), version, accounts }));
+        former.values().chain(former_tokens.values().map(|(account, _)| account)).for_each(|account| account.close());
+        self.state.store(Arc::new(State { directory: Arc::new(directory), version, accounts, tokens }));
         self.changes.send_replace(self.epoch.fetch_add(1, Ordering::AcqRel) + 1);
     }
 }

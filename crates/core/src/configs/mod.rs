@@ -121,7 +121,8 @@ impl Configs {
         }
     }
 
-    fn check_writable(&self, namespace: &str) -> Result<(), ConfigError> {
+    /// Fails for a namespace that is mounted.
+    pub fn check_writable(&self, namespace: &str) -> Result<(), ConfigError> {
         if self.0.mounts.contains_key(namespace) {
             return Err(ConfigError::ReadOnly { namespace: namespace.to_owned() });
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::config::starting_with;
 use super::{Config, ConfigError, Configs, Key, Kind, Pattern};
 use crate::access::wildcard_matches;
+use crate::overview::{Hit, Needle};
 
 /// What to look for in one namespace. An empty filter matches anything.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +53,21 @@ impl Configs {
         let content = format!("*{}*", search.content);
         found.retain(|config| possible && allowed(&config.key) && search.accepts(config, &content));
         Ok(Paged { total: found.len(), items: found.into_iter().skip(skip).take(limit).collect() })
+    }
+
+    /// About the first `most` places in any namespace where `needle` is part of a key or of a data id.
+    pub fn find(&self, needle: &Needle, allowed: impl Fn(&Key) -> bool, most: usize) -> Result<Vec<Hit>, ConfigError> {
+        let mut hits = Vec::new();
+        for namespace in self.namespaces() {
+            for config in self.all_in(&namespace.id)?.values().filter(|config| allowed(&config.key)) {
+                if hits.len() >= most {
+                    return Ok(hits);
+                }
+                let file = || Hit { file: config.key.to_string(), stored: true, ..Hit::default() };
+                hits.extend(config.formal().iter().flat_map(|it| needle.find(file, config.key.data_id(), &it.content)));
+            }
+        }
+        Ok(hits)
     }
 
     /// The matches that have a formal version, in key order.

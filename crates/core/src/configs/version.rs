@@ -154,14 +154,17 @@ impl Gray {
         }
     }
 
-    pub(super) fn variant(&self, version: Arc<Version>) -> Variant<Arc<Version>> {
-        let audience = match self {
+    pub(crate) fn audience(&self) -> Audience {
+        match self {
             Self::Beta(list) => Audience::Addresses(
                 list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(Into::into).collect(),
             ),
             Self::Tag(tag) => Audience::Label { name: TAG_LABEL.into(), value: tag.clone() },
-        };
-        Variant { name: self.name(), priority: self.priority(), audience, version }
+        }
+    }
+
+    pub(super) fn variant(&self, version: Arc<Version>) -> Variant<Arc<Version>> {
+        Variant { name: self.name(), priority: self.priority(), audience: self.audience(), version }
     }
 }
 

@@ -87,13 +87,25 @@ impl Configs {
         Ok(revision)
     }
 
+    /// Fails as [`Self::publish`] would at this moment, and writes nothing.
+    pub async fn rehearse(&self, publish: Publish, actor: &Actor) -> Result<(), ConfigError> {
+        let namespace = publish.key.namespace().to_owned();
+        let steps = self.prepare(vec![Edit::Publish(publish)], actor).await?;
+        self.check_rules(&namespace, steps.clone()).await?;
+        self.plan(&steps).map(drop)
+    }
+
+    async fn check_rules(&self, namespace: &str, steps: Vec<Step>) -> Result<(), ConfigError> {
+        let (namespace, before) = (namespace.to_owned(), self.all_in(namespace)?);
+        let check = move || rules::check_write(&namespace, &before, &steps.iter().collect::<Vec<_>>());
+        tokio::task::spawn_blocking(check).await.map_err(|error| ConfigError::Unavailable(error.to_string()))?
+    }
+
     /// Checks the schemas, and has what is out now noted as stable before anything replaces it.
     async fn pass_rules(&self, namespaces: &BTreeSet<&str>, steps: &[Step]) -> Result<(), ConfigError> {
         for &namespace in namespaces {
             let own: Vec<_> = steps.iter().filter(|step| step.key.namespace() == namespace).cloned().collect();
-            let (namespace, before) = (namespace.to_owned(), self.all_in(namespace)?);
-            let check = move || rules::check_write(&namespace, &before, &own.iter().collect::<Vec<_>>());
-            tokio::task::spawn_blocking(check).await.map_err(|error| ConfigError::Unavailable(error.to_string()))??;
+            self.check_rules(namespace, own).await?;
         }
         match self.0.rollouts.get().and_then(std::sync::Weak::upgrade) {
             Some(rollouts) => Ok(rollouts.settle().await?),

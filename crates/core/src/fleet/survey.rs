@@ -1,5 +1,7 @@
 //! Lists and counts of instances.
 
+mod overview;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

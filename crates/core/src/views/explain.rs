@@ -1,5 +1,7 @@
 //! Why a key has its value: the winner and the losers, each with its file, line and version.
 
+mod versions;
+
 use std::sync::Arc;
 
 use confluo_env::{Property, split_list_key, uniform};

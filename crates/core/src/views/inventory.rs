@@ -1,5 +1,7 @@
 //! The names and profiles that between them read every file of a source, guessed from the files.
 
+mod listing;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
