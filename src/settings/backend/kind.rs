@@ -71,12 +71,8 @@ impl BackendKind {
         Self::ALL.into_iter().find(|kind| !text.is_empty() && kind.names().iter().any(|name| name.starts_with(&text)))
     }
 
-    /// Lower wins. Upstream puts JDBC near the end even in a list.
-    pub(super) fn default_order(self, place_in_list: Option<usize>) -> i32 {
-        match (self, place_in_list) {
-            (Self::Jdbc | Self::MongoDb, _) => i32::MAX - 10,
-            (_, Some(place)) => i32::try_from(place + 1).unwrap_or(i32::MAX),
-            (_, None) => i32::MAX,
-        }
+    /// Lower wins, and equals keep their places. Upstream puts its databases first, even in a list.
+    pub(super) fn default_order(self) -> i32 {
+        if matches!(self, Self::Jdbc | Self::MongoDb) { i32::MAX - 10 } else { i32::MAX }
     }
 }

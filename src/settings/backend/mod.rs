@@ -128,7 +128,7 @@ impl BackendSettings {
         self.connections.extend(reading.connections);
         self.ignored.extend(reading.ignored.iter().map(|key| format!("{prefix}.{key}")));
         let folder = index.map_or_else(PathBuf::new, |index| Path::new("composite").join(index.to_string()));
-        let order = order.unwrap_or_else(|| kind.default_order(index));
+        let order = order.unwrap_or(kind.default_order());
         self.members.push(Member { prefix, order, folder, open });
         self.kind = kind;
         Ok(())

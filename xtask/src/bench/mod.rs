@@ -28,6 +28,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("spring-start", spring::start::run),
     ("spring-fetches", spring::fetches::run),
     ("commits", spring::commits::run),
+    ("backends-postgres", spring::backends::postgres),
+    ("backends-vault", spring::backends::vault),
     ("nacos-grpc", nacos::read::grpc),
     ("nacos-http", nacos::read::http),
     ("nacos-publish", nacos::publish::run),

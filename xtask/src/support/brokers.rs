@@ -11,7 +11,7 @@ use super::process::{Process, output};
 use super::toolchains::{Java, QUICK_JVM};
 use super::write;
 
-const STORE_PASSWORD: &str = "only-for-tests";
+pub(crate) const STORE_PASSWORD: &str = "only-for-tests";
 
 pub(crate) struct Broker {
     /// Spring Cloud Bus's name for its starter.
@@ -25,7 +25,7 @@ pub(crate) struct Broker {
 }
 
 /// Makes `cert.pem`, `key.pem`, both together as `both.pem`, and the trust store `trust.p12`.
-fn certify(home: &Path) -> Result<()> {
+pub(crate) fn certify(home: &Path) -> Result<()> {
     let mut openssl = Command::new("openssl");
     openssl.current_dir(home).args([
         "req",
@@ -38,6 +38,8 @@ fn certify(home: &Path) -> Result<()> {
         "-subj",
         "/CN=broker",
     ]);
+    // Rust's TLS takes no authority's certificate for a server's.
+    openssl.args(["-addext", "basicConstraints=critical,CA:FALSE"]);
     output(openssl.args(["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem"]))?;
     write(
         &home.join("both.pem"),

@@ -2,12 +2,14 @@
 
 pub(crate) mod brokers;
 pub(crate) mod confluo;
+pub(crate) mod databases;
 pub(crate) mod git;
 pub(crate) mod nacos;
 pub(crate) mod net;
 pub(crate) mod process;
 pub(crate) mod spring;
 pub(crate) mod toolchains;
+pub(crate) mod vault;
 pub(crate) mod web;
 
 use std::fs;

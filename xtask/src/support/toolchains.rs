@@ -57,13 +57,28 @@ pub(crate) fn node(script: &str) -> Result<Command> {
 
 /// The command that runs a script of `interop/python/`.
 pub(crate) fn python(script: &str) -> Result<Command> {
-    let venv = prepare("python", "python", &["requirements.txt"], |sources, venv| {
-        output(Command::new("python3").args(["-m", "venv"]).arg(venv))?;
-        output(Command::new(venv.join("bin/pip")).current_dir(sources).args(["install", "-r", "requirements.txt"]))
-    })?;
+    let venv = venv("python", "requirements.txt")?;
     let mut python = Command::new(venv.join("bin/python"));
     python.env("no_proxy", "127.0.0.1").arg(workspace("interop/python").join(script));
     Ok(python)
+}
+
+/// A Python environment with the packages of a list in `interop/python/`.
+pub(crate) fn venv(name: &str, requirements: &str) -> Result<PathBuf> {
+    prepare(name, "python", &[requirements], |sources, venv| {
+        output(Command::new("python3").args(["-m", "venv"]).arg(venv))?;
+        output(Command::new(venv.join("bin/pip")).current_dir(sources).args(["install", "-r", requirements]))
+    })
+}
+
+/// The command that runs a program of `interop/conda/packages.txt`.
+pub(crate) fn conda(program: &str) -> Result<Command> {
+    let installed = prepare("conda", "conda", &["packages.txt"], |sources, folder| {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.current_dir(sources).args(["create", "--yes", "--channel", "conda-forge", "--file", "packages.txt"]);
+        output(micromamba.arg("--prefix").arg(folder.join("programs")))
+    })?;
+    Ok(Command::new(installed.join("programs/bin").join(program)))
 }
 
 /// Has `make` fill `target/interop/<name>` from `interop/<language>`, unless the inputs there are as last time.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::http::{Http, Reply, Ssl, send};
+use super::http::{Http, Ssl, send};
 use crate::keyed::{Address, Fault, Found, Nature, Order, Outcome, Query, Service, Wanted, each};
 use crate::{Coordinates, KeyedBackend, Pass, ProxySettings, SettingsError, Surroundings};
 
@@ -100,10 +100,12 @@ impl CredHubSettings {
 }
 
 impl CredHub {
-    async fn token(&self) -> Result<Option<SecretString>, Fault> {
+    /// `refused` is one that has just been turned away.
+    async fn token(&self, refused: Option<&SecretString>) -> Result<Option<SecretString>, Fault> {
         let Some((client, uri)) = &self.oauth else { return Ok(None) };
         let mut token = self.token.lock().await;
-        if token.as_ref().is_none_or(|(_, until)| *until <= Instant::now()) {
+        let is_refused = |token: &SecretString| refused.is_some_and(|it| it.expose_secret() == token.expose_secret());
+        if token.as_ref().is_none_or(|(token, until)| *until <= Instant::now() || is_refused(token)) {
             let scope = (!client.scope.is_empty()).then(|| ("scope", client.scope.join(" ")));
             let form: Vec<_> = [("grant_type", "client_credentials".to_owned())].into_iter().chain(scope).collect();
             let request =
@@ -118,14 +120,14 @@ impl CredHub {
     }
 
     async fn get(&self, query: &[(&str, &str)]) -> Result<Value, Fault> {
-        let ask = async || {
+        let ask = |token: &Option<SecretString>| {
             let request = self.http.get("api/v1/data").query(query);
-            send(self.token().await?.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret())))
-                .await
+            send(token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret())))
         };
-        let mut reply: Reply = ask().await?;
-        if reply.status == 401 && self.token.lock().await.take().is_some() {
-            reply = ask().await?;
+        let token = self.token(None).await?;
+        let mut reply = ask(&token).await?;
+        if reply.status == 401 && token.is_some() {
+            reply = ask(&self.token(token.as_ref()).await?).await?;
         }
         match reply.status {
             200 => reply.json(),

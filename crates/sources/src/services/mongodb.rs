@@ -11,8 +11,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use super::jdbc::{database_order, wanted};
-use crate::keyed::{Fault, Found, Nature, Outcome, Query, Service, Wanted};
+use super::jdbc::wanted;
+use crate::keyed::{Fault, Found, Nature, Order, Outcome, Query, Service, Wanted};
 use crate::{Coordinates, KeyedBackend, Pass, SettingsError, Surroundings};
 
 /// The settings under `spring.cloud.config.server.mongodb`.
@@ -159,7 +159,7 @@ impl Service for Mongo {
     }
 
     fn plan(&self, at: &Coordinates) -> Vec<Wanted> {
-        database_order(at).on_label(at.label.as_deref()).places().map(wanted).collect()
+        Order::standard(at).on_label(at.label.as_deref()).places().map(wanted).collect()
     }
 
     fn read<'a>(&'a self, queries: &'a [Query], _: &'a Pass) -> BoxFuture<'a, Result<Vec<Outcome>, Fault>> {

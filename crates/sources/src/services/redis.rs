@@ -125,7 +125,14 @@ impl Topology {
         };
         // The round has the one timeout.
         let patient = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        client.get_multiplexed_async_connection_with_config(&patient).await.map(Connection::Single)
+        let mut connection = client.get_multiplexed_async_connection_with_config(&patient).await?;
+        // Without a password, Redis would hang up on a transaction and not say why.
+        redis::cmd("HLEN")
+            .arg("")
+            .exec_async(&mut connection)
+            .await
+            .or_else(|it| if it.code() == Some("NOAUTH") { Err(it) } else { Ok(()) })?;
+        Ok(Connection::Single(connection))
     }
 }
 

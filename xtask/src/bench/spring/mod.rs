@@ -1,5 +1,6 @@
 //! Spring's routes: Confluo against nginx and Spring Cloud Config Server.
 
+pub(super) mod backends;
 pub(super) mod commits;
 mod connection;
 pub(super) mod fetches;

@@ -9,9 +9,7 @@ use serde::Deserialize;
 
 use self::database::{Database, Statement};
 pub use self::url::DataSource;
-use crate::keyed::{
-    Address, DEFAULT_PROFILE, Fault, Found, Nature, Order, Outcome, Place, Query, SHARED, Service, Wanted,
-};
+use crate::keyed::{Address, DEFAULT_PROFILE, Fault, Found, Nature, Order, Outcome, Place, Query, Service, Wanted};
 use crate::{Coordinates, KeyedBackend, Pass, SettingsError, Surroundings};
 
 /// SQLite takes no more than 500 parts in a union.
@@ -95,15 +93,6 @@ impl Jdbc {
     }
 }
 
-/// The order that upstream's databases share.
-pub(super) fn database_order(at: &Coordinates) -> Order<'_> {
-    let mut order = Order::standard(at);
-    if at.name.starts_with(SHARED) && at.names().all(|name| name != SHARED) {
-        order.names.retain(|name| *name != SHARED);
-    }
-    order
-}
-
 pub(super) fn wanted(place: Place<'_>) -> Wanted {
     place.wanted(place.address(), place.joined("-"))
 }
@@ -115,9 +104,9 @@ impl Service for Jdbc {
 
     fn plan(&self, at: &Coordinates) -> Vec<Wanted> {
         let order = match &self.custom {
-            Some((_, None)) if at.profiles.starts_with(DEFAULT_PROFILE) => database_order(at).only_with_profiles(),
-            Some((_, None)) => database_order(at).with_default_profile().only_with_profiles(),
-            _ => database_order(at),
+            Some((_, None)) if at.profiles.starts_with(DEFAULT_PROFILE) => Order::standard(at).only_with_profiles(),
+            Some((_, None)) => Order::standard(at).with_default_profile().only_with_profiles(),
+            _ => Order::standard(at),
         };
         order.places().map(wanted).collect()
     }

@@ -11,6 +11,7 @@ use confluo_env::{Charset, Document, Format, Property};
 use futures_util::future::BoxFuture;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::login::{AppRole, AwsIam, Kubernetes, Login};
@@ -228,12 +229,27 @@ impl Service for Vault {
     }
 
     fn documents(&self, found: &Found) -> Result<Vec<Document>, String> {
-        let parsed = confluo_env::parse(Format::Json, &found.bytes, Charset::default()).map_err(|it| it.cause)?;
+        let mut secret: Value = serde_json::from_slice(&found.bytes).map_err(|_| "it is not JSON")?;
+        drop_empty_maps(&mut secret);
+        let parsed = confluo_env::parse(Format::Json, secret.to_string().as_bytes(), Charset::default())
+            .map_err(|it| it.cause)?;
         let unplaced = |(key, property): (_, Property)| (key, Property::new(property.value, None));
         Ok(parsed.into_documents().into_iter().map(|document| document.into_iter().map(unplaced).collect()).collect())
     }
 
     fn reference(&self, key: &str) -> Option<Address> {
         Some(self.address(key))
+    }
+}
+
+/// Upstream gives them no key.
+fn drop_empty_maps(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_empty_maps(field);
+            field.as_object().is_none_or(|fields| !fields.is_empty())
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_empty_maps),
+        _ => {}
     }
 }

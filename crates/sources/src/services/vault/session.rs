@@ -8,7 +8,7 @@ use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::login::Login;
 use crate::keyed::Fault;
@@ -38,7 +38,8 @@ impl Api {
     /// Posts `body`, or gets if there is none.
     pub(super) async fn call(&self, path: &str, token: Option<&str>, body: Option<Value>) -> Result<Value, Fault> {
         let request = body.map_or_else(|| self.http.get(path), |body| self.http.post(path).json(&body));
-        let reply = send(self.prepare(request, token).timeout(self.timeout)).await?;
+        let reply = timeout(self.timeout, send(self.prepare(request, token))).await;
+        let reply = reply.map_err(|_| Fault::Timeout(self.timeout.as_secs()))??;
         if reply.status == 200 { reply.json() } else { Err(fault(&reply, path)) }
     }
 }
