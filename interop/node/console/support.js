@@ -81,16 +81,23 @@ export async function signedIn(name = "admin", secret = password, options = {}) 
 /**
  * @param {Page} page
  * @param {string} address what follows `#/`
+ * @returns {Promise<number>} the milliseconds until it was built
  */
-export async function open(page, address) {
-  const { hash } = new URL(`#/${address}`, url);
-  await page.evaluate((hash) => {
-    document.querySelector("main")?.removeAttribute("aria-busy");
-    if (location.hash === hash) dispatchEvent(new Event("hashchange"));
-    else location.hash = hash;
-  }, hash);
-  await page.locator("main[aria-busy=false]").waitFor();
-}
+export const open = (page, address) =>
+  page.evaluate(
+    async (hash) => {
+      const [main, start] = [document.querySelector("main"), performance.now()];
+      main?.removeAttribute("aria-busy");
+      if (location.hash === hash) dispatchEvent(new Event("hashchange"));
+      else location.hash = hash;
+      while (main?.ariaBusy !== "false") {
+        if (performance.now() - start > 30_000) throw new Error(`${hash} does not load`);
+        await new Promise((done) => setTimeout(done, 2));
+      }
+      return performance.now() - start;
+    },
+    new URL(`#/${address}`, url).hash,
+  );
 
 /** @type {(within: Page | Locator, name: string) => Promise<void>} */
 export const press = (within, name) => within.getByRole("button", { name, exact: true }).first().click();

@@ -45,6 +45,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("naming-restarts", library::restarts::run),
     ("console-store", console::store),
     ("console-fleet", console::fleet),
+    ("console-scale", console::scale),
     ("console-oidc", console::providers::oidc),
     ("console-ldap", console::providers::ldap),
     ("console-api", console::api::run),

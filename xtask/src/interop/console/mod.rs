@@ -11,6 +11,7 @@ use serde_json::json;
 
 use self::stage::{Busy, Stage};
 use super::Checks;
+use crate::support::net::url;
 
 /// The same as in `store.js`.
 const MARKUP: &str = r#"<img src=x onerror="alert(1)"><b id=injected>bold</b>"#;
@@ -36,4 +37,9 @@ pub(crate) fn fleet(checks: &mut Checks) -> Result<()> {
     let busy = Busy::start(checks)?;
     browser::run(checks, &busy.stage.confluo, "pages.js", &["full"])?;
     browser::run(checks, &busy.stage.confluo, "fleet.js", &[])
+}
+
+pub(crate) fn scale(checks: &mut Checks) -> Result<()> {
+    let stage = Stage::start(checks, &[])?;
+    browser::run(checks, &stage.confluo, "scale.js", &[&url(stage.confluo.port, "")])
 }

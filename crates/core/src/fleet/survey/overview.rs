@@ -1,12 +1,14 @@
 //! The fleet by version, and by what it reads.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use foldhash::HashMap;
 use tokio::time::Instant;
 
 use crate::access::Caller;
 use crate::configs::{Client, DEFAULT_GROUP, DEFAULT_NAMESPACE, Gray, Key};
-use crate::fleet::instance::Facts;
+use crate::fleet::instance::{Facts, Instance};
 use crate::fleet::{Fleet, Presence};
 use crate::gate::SHARED;
 use crate::overview::{Readers, Share, Spread};
@@ -79,11 +81,17 @@ impl Fleet {
                 found.push((self.verdict(instance, &facts, now).caught_up, instance.clone()));
             }
         });
-        found.sort_unstable_by(|a, b| (a.0, &a.1.key).cmp(&(b.0, &b.1.key)));
+        let (total, caught_up) = (found.len(), found.iter().filter(|(caught_up, _)| *caught_up).count());
+        let order = |a: &(bool, Arc<Instance>), b: &(bool, Arc<Instance>)| (a.0, &a.1.key).cmp(&(b.0, &b.1.key));
+        if limit < total {
+            found.select_nth_unstable_by(limit, order);
+            found.truncate(limit);
+        }
+        found.sort_unstable_by(order);
         Readers {
-            total: found.len(),
-            caught_up: found.iter().filter(|(caught_up, _)| *caught_up).count(),
-            instances: found.iter().take(limit).map(|(_, instance)| self.describe(instance, now)).collect(),
+            total,
+            caught_up,
+            instances: found.iter().map(|(_, instance)| self.describe(instance, now)).collect(),
         }
     }
 }
