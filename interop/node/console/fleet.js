@@ -97,7 +97,7 @@ await check("a registered instance gets a weight, and is disabled", async () => 
   await confirm(page, "Save");
   await see(page, "2.5");
   await press(page, "Disable");
-  await see(page, "disabled");
+  await see(page, /^disabled$/);
   const [{ weight, enabled }] = (await api("GET", "services/public/DEFAULT_GROUP/catalog")).instances;
   assert.deepEqual([weight, enabled], [2.5, false]);
 });
