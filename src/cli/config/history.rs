@@ -12,7 +12,9 @@ use crate::cli::output;
 
 /// List the changes of a stored configuration, newest first
 #[derive(clap::Args)]
-#[command(after_help = "Examples, the second to go back to revision 41:\n  confluo history pay.yml\n  confluo get pay.yml --revision 41 | confluo put - --as pay.yml")]
+#[command(
+    after_help = "Examples, the second to go back to revision 41:\n  confluo history pay.yml\n  confluo get pay.yml --revision 41 | confluo put - --as pay.yml"
+)]
 pub(crate) struct History {
     /// Whose changes to list
     data_id: String,
