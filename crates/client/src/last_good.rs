@@ -152,7 +152,7 @@ impl From<&Loaded> for Stored {
                 Value::Bool(flag) => Scalar::Bool(flag),
                 Value::Int(number) => Scalar::Int(number),
                 Value::BigInt(digits) => Scalar::BigInt(digits),
-                nested @ Value::Json(_) => Scalar::Text(nested.to_string().into()),
+                nested @ Value::Json(_) => Scalar::Text(nested.to_string()),
                 Value::Float(number) => Scalar::Float(number.to_bits()),
             },
             written: property.written.clone(),

@@ -12,6 +12,9 @@ use crate::{
     SourceStatus, State,
 };
 
+/// A member's source, with its heads.
+type Part = (Arc<dyn Source>, Vec<Head>);
+
 /// The label of a request that names none, for which each member takes its own default.
 const DEFAULT_LABEL: &str = "(default)";
 /// Stands in a version for a member that is left out.
@@ -126,13 +129,13 @@ impl Composite {
     }
 
     /// The first of a member's sources that exists, with its heads.
-    fn heads_of(&self, sources: &[Arc<dyn Source>]) -> Result<(Arc<dyn Source>, Vec<Head>), SourceError> {
+    fn heads_of(&self, sources: &[Arc<dyn Source>]) -> Result<Part, SourceError> {
         let mut outcomes = sources.iter().map(|source| Ok((source.clone(), source.heads(&self.at)?)));
         let found = outcomes.find(|outcome| !matches!(outcome, Err(SourceError::NoSuchRepository(_))));
         found.unwrap_or_else(|| Err(SourceError::NoSuchRepository(self.at.name.clone())))
     }
 
-    fn assemble(&self, parts: Vec<Option<(Arc<dyn Source>, Vec<Head>)>>) -> Arc<dyn Snapshot> {
+    fn assemble(&self, parts: Vec<Option<Part>>) -> Arc<dyn Snapshot> {
         let mut members =
             Members { present: Vec::new(), count: parts.len(), missing: Vec::new(), may_degrade: self.may_degrade };
         let mut versions = Vec::new();

@@ -1,7 +1,6 @@
 //! `cargo xtask interop`: the server against real clients and peers.
 
 pub(crate) mod backends;
-mod cluster;
 mod console;
 mod delivery;
 mod git;
@@ -99,7 +98,7 @@ pub(crate) fn same<A: PartialEq<B> + std::fmt::Debug, B: std::fmt::Debug>(got: A
 }
 
 pub(crate) fn run(options: &Options) -> Result<bool> {
-    let all = [SUITES, backends::SUITES, cluster::SUITES].concat();
+    let all = [SUITES, backends::SUITES].concat();
     let suites = select(&all, &options.suites)?;
     let binary = confluo::binary(options.binary.as_deref(), "dev")?;
     let mut checks = Checks { binary, seed: options.seed, kills: options.kills, passed: 0, failed: 0 };

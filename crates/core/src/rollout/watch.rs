@@ -147,7 +147,7 @@ impl Watch {
                 "no client listens to it: promote it to go on".to_owned()
             }
             _ if cohort.is_empty() => UNIDENTIFIED.to_owned(),
-            _ if running.is_empty() => format!("none of {} canaries has confirmed it yet", cohort.len()),
+            _ if running.is_empty() => "no canary has confirmed it yet".to_owned(),
             (None, _) => return Outcome::Wait(None),
             (Some(Verdict::Unknown(reason)), _) => reason,
             (Some(Verdict::Passed), _) => return self.bake(run, policy, running.len(), canaries.len()),
@@ -164,13 +164,14 @@ impl Watch {
             return Outcome::Wait(Some(format!("{running} of {present} canaries have confirmed it")));
         }
         self.baked += self.complete_at.replace(now).map_or(Duration::ZERO, |before| now - before);
-        let evidence = format!("{running} canaries were well for {} s", self.baked.as_secs());
+        let who = if running == 1 { "the canary was".to_owned() } else { format!("{running} canaries were") };
+        let evidence = format!("{who} well for {} s", self.baked.as_secs());
         // One that is away may have crashed. In a large cohort some always are.
         let is_complete = 20 * (run.cohort.len() - present) <= run.cohort.len();
         Outcome::Wait(Some(match policy.bake.checked_sub(self.baked).filter(|left| !left.is_zero()) {
             _ if run.paused => format!("it is paused; {evidence}"),
             Some(left) => format!("it bakes for another {} s", left.as_secs() + 1),
-            None if !is_complete => format!("{} canaries are away", run.cohort.len() - present),
+            None if !is_complete => format!("only {present} of {} canaries can be reached", run.cohort.len()),
             None if policy.approval => format!("it awaits approval; {evidence}"),
             None => return Outcome::Advance(evidence),
         }))

@@ -55,7 +55,7 @@ struct Redis {
 enum Topology {
     Single(Client),
     Sentinel { sentinels: Vec<ConnectionInfo>, master: String, node: SentinelNodeConnectionInfo },
-    Cluster(ClusterClient),
+    Cluster(Box<ClusterClient>),
 }
 
 enum Connection {
@@ -103,7 +103,7 @@ impl RedisConnection {
         }
         if !cluster.nodes.is_empty() {
             let nodes = cluster.nodes.iter().map(|address| own(address)).collect::<Result<Vec<_>, _>>()?;
-            return Ok((Topology::Cluster(ClusterClient::new(nodes)?), cluster.nodes.join(",")));
+            return Ok((Topology::Cluster(ClusterClient::new(nodes)?.into()), cluster.nodes.join(",")));
         }
         let info = match &self.url {
             Some(url) => url.expose_secret().into_connection_info()?,

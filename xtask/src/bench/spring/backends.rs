@@ -24,8 +24,11 @@ use crate::support::{spring, write};
 const KEYS: usize = 30;
 const BURST: usize = 1000;
 
+/// A name, a profile and their values.
+type Document = (String, Option<String>, Map<String, Value>);
+
 /// Each application and the shared name, with and without the profile of the requests.
-fn documents() -> Result<Vec<(String, Option<String>, Map<String, Value>)>> {
+fn documents() -> Result<Vec<Document>> {
     let paths: Vec<_> = (0..APPLICATIONS).map(path).collect();
     let profile = paths[0].split('/').nth(2).context("no profile")?;
     let names = paths.iter().filter_map(|path| path.split('/').nth(1)).chain(["application"]);

@@ -1,1 +1,0 @@
-pub(super) const SUITES: &[(&str, super::Suite)] = &[];
