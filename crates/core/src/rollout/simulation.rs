@@ -77,9 +77,9 @@ impl World {
         self.running.lock().values().flatten().filter(|version| version.text() == content).count()
     }
 
-    async fn tick(&mut self) {
+    async fn tick(&mut self, crashes: bool) {
         sleep(TICK).await;
-        if self.random.u8(..30) == 0 {
+        if crashes {
             self.server.task.abort();
             (self.server, self.restarts) = (Server::start(&self.store, &self.running).await, self.restarts + 1);
         }
@@ -113,8 +113,10 @@ impl World {
     /// Runs until the rollout has ended and all have the stable version. Gives the most that had `content` before.
     async fn settle(&mut self, content: &str) -> usize {
         let (mut allowed, mut most) = (0, 0);
-        for _ in 0..2000 {
-            self.tick().await;
+        for turn in 0..2000 {
+            // The crashes must end: each gives absent canaries more time to return, and a step waits for them.
+            let crashes = turn == 8 || (turn < 200 && self.random.u8(..30) == 0);
+            self.tick(crashes).await;
             let line = self.line();
             if let Some(run) = &line.run {
                 let Step::Share(share) = line.policy.as_ref().unwrap().steps[run.step] else { unreachable!() };
@@ -143,7 +145,7 @@ async fn no_step_exposes_more_than_it_allows_and_the_fleet_converges() {
         world.publish(&key, "workers=8").await;
         world.publish(&Key::new("", ".confluo", "rollout.yml").unwrap(), POLICY).await;
         for _ in 0..20 {
-            world.tick().await;
+            world.tick(false).await;
         }
 
         world.publish(&key, BAD).await;
