@@ -84,7 +84,7 @@ struct Labelled {
 
 async fn versions(user: User, parts: State, Query(query): Query<Labelled>) -> Result<Json<Versions>, ApiError> {
     let at = Coordinates::new(query.application, "default", query.label);
-    Ok(Json(parts.views.versions(at, &user.caller, &parts.store).await?.1))
+    Ok(Json(parts.views.versions(at, &user.caller).await?.1))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -29,7 +29,7 @@ async fn explain(user: User, parts: State, Query(query): Query<ExplainQuery>) ->
     let at = Coordinates::new(application, profiles, label);
     let what = version.iter().fold(what, |what, version| format!("{what} at {version}"));
     let answer = match version {
-        Some(version) => parts.views.explain_at((at, version), key, &user.caller, reveal, &parts.store).await?,
+        Some(version) => parts.views.explain_at((at, version), key, &user.caller, reveal).await?,
         None => parts.views.explain(at, key, &user.caller, reveal).await?,
     };
     if reveal {

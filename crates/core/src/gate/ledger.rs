@@ -170,6 +170,13 @@ impl Ledger {
         self.book.lock().tracks.get(id).iter().flat_map(|it| &it.recent).map(|kept| kept.version.clone()).collect()
     }
 
+    /// [`Self::recent`], or nothing for a source that keeps neither a history nor copies.
+    pub(crate) fn history(&self, source: &str, label: &str) -> Vec<Arc<str>> {
+        let id = TrackId { source: source.into(), label: label.into() };
+        let is_kept = self.book.lock().tracks.get(&id).is_some_and(|it| it.recent.iter().any(Kept::outlives_process));
+        if is_kept { self.recent(&id) } else { Vec::new() }
+    }
+
     /// The versions that were seen after `accepted` and before `head`, newest first.
     pub(super) fn between(&self, id: &TrackId, accepted: Option<&Kept>, head: &str) -> Vec<Kept> {
         let book = self.book.lock();

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use confluo_sources::{Coordinates, SourceError};
-use confluo_store::Store;
-use serde::Deserialize;
 
 use super::{Explanation, explain};
 use crate::access::Caller;
@@ -12,27 +10,9 @@ use crate::overview::Versions;
 use crate::release::Pin;
 use crate::views::{Answer, Checks, View, ViewError, Views};
 
-/// The part of the gate's stored ledger that lists versions.
-#[derive(Deserialize)]
-struct Saved {
-    track: Track,
-}
-
-#[derive(Deserialize)]
-struct Track {
-    source: String,
-    label: String,
-    recent: Vec<String>,
-}
-
 impl Views {
     /// The versions of the strongest label of `at` that the gate has seen lately, or that its rollouts keep.
-    pub async fn versions(
-        self: &Arc<Self>,
-        at: Coordinates,
-        caller: &Caller,
-        store: &Store,
-    ) -> Result<(String, Versions), ViewError> {
+    pub async fn versions(self: &Arc<Self>, at: Coordinates, caller: &Caller) -> Result<(String, Versions), ViewError> {
         let served = |view: &mut View<'_>| {
             // A grant on a namespace holds only for an answer that has read some of its files.
             _ = view.layers();
@@ -45,15 +25,7 @@ impl Views {
             ))
         };
         let (source, label, served, unit) = self.read(at, Some(caller), served).await?.content.clone();
-        let unavailable = |error: confluo_store::StoreError| SourceError::Unavailable {
-            name: "store".into(),
-            cause: error.to_string(),
-        };
-        self.save().await.map_err(unavailable)?;
-        let records = store.scan("gate/").await.map_err(unavailable)?.records;
-        let mut tracks = records.iter().filter_map(|record| serde_json::from_slice::<Saved>(&record.value).ok());
-        let track = tracks.find(|Saved { track }| track.source == source && track.label == label);
-        let mut versions = track.map(|saved| saved.track.recent).unwrap_or_default();
+        let mut versions: Vec<_> = self.gate.ledger.history(&source, &label).iter().map(ToString::to_string).collect();
         let kept = unit.and_then(|unit| self.steering().line(&unit)).map(|line| line.earlier).unwrap_or_default();
         for version in [served.clone()].into_iter().chain(kept.iter().map(ToString::to_string)) {
             if !versions.contains(&version) {
@@ -70,9 +42,8 @@ impl Views {
         key: Option<String>,
         caller: &Caller,
         reveal: bool,
-        store: &Store,
     ) -> Result<Arc<Answer<Explanation>>, ViewError> {
-        let (label, known) = self.versions(at.clone(), caller, store).await?;
+        let (label, known) = self.versions(at.clone(), caller).await?;
         let gone = ViewError::from(SourceError::BadRequest(format!("{version} is not a recent version of {label}")));
         if !known.versions.contains(&version) {
             return Err(gone);
